@@ -209,6 +209,41 @@ static void tabulate_totals(const struct results *results, struct summary *summa
     }
 }
 
+static char *grid_entry(const struct cell *cell, const struct cell *baseline, enum measure measure)
+{
+    struct spread spread = results_spread(cell, measure);
+    const char *mark = results_test(cell, baseline, measure).p < SIGNIFICANCE ? "* " : "";
+    bug_list bugs = {0};
+
+    if (measure != MEASURE_BUGS || cell->n_done == 0)
+        return mem_printf("%s%s", mark, number(spread.median).text);
+    results_add_bugs(cell, &bugs);
+    char *entry = mem_printf("%s%.1f (%zu)", mark, spread.mean, bugs.count);
+    array_free(&bugs);
+    return entry;
+}
+
+/* A row for each program and a column for each configuration, as papers have them. */
+static void tabulate_grid(const struct results *results, enum measure measure, const char *legend,
+                          struct summary *summary)
+{
+    const struct plan *plan = results->plan;
+    const char *title = measure_names[measure].title;
+    struct table *table = begin_table(
+        summary, mem_printf("%s at a glance", title),
+        mem_printf("%s The test is against %s.", legend, baseline_name(plan)), title, 1);
+
+    for (size_t i = 0; i < plan->configurations.count; i++)
+        add_copy(table, plan->configurations.items[i].name);
+    table->n_columns = table->cells.count;
+    for (size_t program = 0; program < plan->programs.count; program++) {
+        add_copy(table, plan->programs.items[program].name);
+        for (size_t i = 0; i < plan->configurations.count; i++)
+            add(table, grid_entry(results_cell(results, program, i),
+                                  results_cell(results, program, plan->baseline), measure));
+    }
+}
+
 static void tabulate_kept(const struct results *results, struct summary *summary)
 {
     const struct plan *plan = results->plan;
@@ -241,6 +276,9 @@ void summary_make(const struct results *results, struct summary *out)
     summary_describe(results, out);
     tabulate_totals(results, out);
     tabulate_kept(results, out);
+    tabulate_grid(results, MEASURE_EDGES, "Medians.", out);
+    tabulate_grid(results, MEASURE_BUGS, "Means, and in brackets the bugs of all trials together.",
+                  out);
     for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
         tabulate_measure(results, measure, out);
     tabulate_bugs(results, out);

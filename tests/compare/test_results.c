@@ -3,45 +3,74 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/memory.h"
 #include "tests/support/test.h"
 
-static const char *summary_in(const char *tables)
-{
-    const char *start = strstr(tables, "| Configuration | Programs |");
+#define MANUAL "docs/evaluation.md"
 
+/* With the line ends around it, so that it matches no part of a longer table. */
+static const char *table_at(const char *start)
+{
     assert_non_null(start);
-    const char *end = strstr(start, "\n\n");
-    assert_non_null(end);
-    return format("%.*s", (int)(end - start), start);
+    const char *end = strstr(start, "|\n\n");
+    return end ? format("%.*s|\n\n", (int)(end - start), start) : format("%s\n", start);
 }
 
-static void test_the_manual_quotes_each_finished_plan(void **state)
+/* What `compare` prints for each plan that has all its records, one after the other. */
+static const char *finished_results(const char *shelf)
 {
-    const char *manual = read_text("docs/evaluation.md");
-    size_t n_finished = 0;
+    const char *all = "";
     glob_t found;
 
-    (void)state;
     assert_int_equal(glob("targets/results/*", 0, NULL, &found), 0);
     for (size_t i = 0; i < found.gl_pathc; i++) {
-        const char *name = file_name(found.gl_pathv[i]), *copy = scratch_path(name);
+        const char *name = file_name(found.gl_pathv[i]);
+        const char *copy = scratch_path(format("%s-%s", shelf, name));
         struct shell_result result =
             shell("cp -r '%s' '%s' && " PTORTOISE " compare --no-run -o '%s' targets/plans/%s.plan",
                   found.gl_pathv[i], copy, copy, name);
         assert_int_equal(result.code, 0);
-        if (strstr(result.out, "trials are done"))
-            continue;
-        assert_contains(manual, summary_in(result.out));
-        n_finished++;
+        if (!strstr(result.out, "trials are done"))
+            all = format("%s%s", all, result.out);
     }
-    assert_true(n_finished > 0);
     globfree(&found);
+    return all;
+}
+
+/* Returns how many tables of `from` start with `heading`. */
+static size_t assert_tables_in(const char *from, const char *heading, const char *to)
+{
+    size_t count = 0;
+
+    for (const char *at = from; (at = strstr(at, heading)); at++, count++)
+        assert_contains(to, table_at(at));
+    return count;
+}
+
+static void test_the_manual_quotes_each_finished_plan(void **state)
+{
+    (void)state;
+    assert_true(assert_tables_in(finished_results("quoted"), "\n\n| Configuration ",
+                                 format("%s\n", read_text(MANUAL))) > 0);
+}
+
+static void test_the_manuals_tables_come_from_the_records(void **state)
+{
+    static const char *const headings[] = {"Configuration", "Program", "Edges", "Distinct bugs"};
+    const char *results = finished_results("source");
+    size_t count = 0;
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(headings); i++)
+        count += assert_tables_in(read_text(MANUAL), format("\n\n| %s ", headings[i]), results);
+    assert_true(count > 0);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_the_manual_quotes_each_finished_plan),
+        cmocka_unit_test(test_the_manuals_tables_come_from_the_records),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

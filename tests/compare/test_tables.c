@@ -46,6 +46,9 @@ static void test_the_tables_follow_the_records(void **state)
     assert_contains(
         text, "| p | new | 5 | 1,070 | 1,060-1,080 | 1,050-1,090 | 1.05 | 25 | 0.008 * | 1.00 |");
     assert_contains(text, "| new | 1 | 1.049 | 1 | 0 | 0.8 | 1 | - |");
+    assert_contains(text, "| Edges | old | new |");
+    assert_contains(text, "| p | 1,020 | * 1,070 |");
+    assert_contains(text, "| p | 0.0 (0) | * 0.8 (1) |");
     assert_contains(text, "| new | 4 of 5 | 7.5 | 6-9 | 22.5 | 0.048 * | 0.90 |");
     assert_contains(text, "| p | new | 5 | 2,000 | 2,000-2,000 | 2,000-2,000 | - | - | - | - |");
     assert_contains(text, "did not all have the same executable");

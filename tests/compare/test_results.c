@@ -8,6 +8,9 @@
 
 #define MANUAL "docs/evaluation.md"
 
+/* What `compare` prints for each plan that has all its records, one after the other. */
+static const char *results = "";
+
 /* With the line ends around it, so that it matches no part of a longer table. */
 static const char *table_at(const char *start)
 {
@@ -16,25 +19,24 @@ static const char *table_at(const char *start)
     return end ? format("%.*s|\n\n", (int)(end - start), start) : format("%s\n", start);
 }
 
-/* What `compare` prints for each plan that has all its records, one after the other. */
-static const char *finished_results(const char *shelf)
+static int make_tables(void **state)
 {
-    const char *all = "";
     glob_t found;
 
+    (void)state;
     assert_int_equal(glob("targets/results/*", 0, NULL, &found), 0);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         const char *name = file_name(found.gl_pathv[i]);
-        const char *copy = scratch_path(format("%s-%s", shelf, name));
+        const char *copy = scratch_path(name);
         struct shell_result result =
             shell("cp -r '%s' '%s' && " PTORTOISE " compare --no-run -o '%s' targets/plans/%s.plan",
                   found.gl_pathv[i], copy, copy, name);
         assert_int_equal(result.code, 0);
         if (!strstr(result.out, "trials are done"))
-            all = format("%s%s", all, result.out);
+            results = format("%s%s", results, result.out);
     }
     globfree(&found);
-    return all;
+    return 0;
 }
 
 /* Returns how many tables of `from` start with `heading`. */
@@ -50,14 +52,13 @@ static size_t assert_tables_in(const char *from, const char *heading, const char
 static void test_the_manual_quotes_each_finished_plan(void **state)
 {
     (void)state;
-    assert_true(assert_tables_in(finished_results("quoted"), "\n\n| Configuration ",
-                                 format("%s\n", read_text(MANUAL))) > 0);
+    assert_true(
+        assert_tables_in(results, "\n\n| Configuration ", format("%s\n", read_text(MANUAL))) > 0);
 }
 
 static void test_the_manuals_tables_come_from_the_records(void **state)
 {
     static const char *const headings[] = {"Configuration", "Program", "Edges", "Distinct bugs"};
-    const char *results = finished_results("source");
     size_t count = 0;
 
     (void)state;
@@ -73,5 +74,5 @@ int main(void)
         cmocka_unit_test(test_the_manuals_tables_come_from_the_records),
     };
 
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, make_tables, NULL);
 }

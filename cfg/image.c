@@ -38,13 +38,13 @@ static size_t read_at(int fd, uint64_t offset, void *buffer, size_t size)
     return done;
 }
 
-static int open_file(struct image *image, uint64_t *size, struct error *err)
+static int open_file(struct image *image, const char *file, uint64_t *size, struct error *err)
 {
     const char *path = image->path;
     struct stat st;
 
     /* Without O_NONBLOCK, opening a FIFO would wait for a writer. */
-    image->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    image->fd = open(file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (image->fd < 0 || fstat(image->fd, &st)) {
         error_errno(err, "cannot open %s", path);
         return error_remedy(err, errno == EACCES ? "its code must be read: get read permission"
@@ -124,12 +124,12 @@ static int copy_code(struct image *image, struct error *err)
     return 0;
 }
 
-static int load(struct image *image, struct error *err)
+static int load(struct image *image, const char *file, struct error *err)
 {
     uint8_t start[sizeof(Elf64_Ehdr)];
     uint64_t file_size = 0;
 
-    if (open_file(image, &file_size, err) ||
+    if (open_file(image, file, &file_size, err) ||
         identify_file(image->path, start, read_at(image->fd, 0, start, sizeof(start)), err))
         return -1;
     elf_version(EV_CURRENT);
@@ -141,11 +141,16 @@ static int load(struct image *image, struct error *err)
 
 int image_open(const char *path, struct image **out, struct error *err)
 {
+    return image_open_as(path, path, out, err);
+}
+
+int image_open_as(const char *file, const char *path, struct image **out, struct error *err)
+{
     struct image *image = mem_alloc(1, sizeof(*image));
 
     *out = NULL;
     image->path = mem_strdup(path);
-    if (load(image, err)) {
+    if (load(image, file, err)) {
         image_close(image);
         return -1;
     }

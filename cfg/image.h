@@ -24,6 +24,8 @@ struct image_segment {
 
 /* Opens a 64-bit x86 ELF file. It needs loadable segments, but no sections or symbols. */
 int image_open(const char *path, struct image **out, struct error *err);
+/* The same for the content of `file`, under the name `path`. */
+int image_open_as(const char *file, const char *path, struct image **out, struct error *err);
 /* Bare code at vaddr 0 and file offset 0, such as the vDSO. The bytes are copied. */
 struct image *image_from_code(const char *name, const uint8_t *code, size_t size);
 void image_close(struct image *image);

@@ -7,8 +7,10 @@
 #include "base/array.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "cfg/facts.h"
 
 #define MAX_LIST_SIZE (4U << 20)
+#define MAX_SHOWN_ENTRIES 8
 #define BLANKS " \t\r\v\f"
 
 /* TortoiseFuzz's 26 libc functions, then the rest of Table I in its paper (NDSS 2020). */
@@ -230,4 +232,59 @@ uint64_t *risky_addresses(const struct risky_list *list, const char *path, size_
             vaddrs[(*count)++] = address->vaddr;
     }
     return vaddrs;
+}
+
+static void note_match(const struct risky_list *list, const char *symbol, bool *is_matched)
+{
+    const struct name name = normalise(symbol ? symbol : ""), *first = list->names.items;
+    const struct name *found = bsearch(&name, first, list->names.count, sizeof(name), by_name);
+
+    /* A name may be listed twice. */
+    while (found && found > first && by_name(found - 1, &name) == 0)
+        found--;
+    for (; found && found < first + list->names.count && by_name(found, &name) == 0; found++)
+        is_matched[found - first] = true;
+}
+
+/* `is_matched` has the names, and then the addresses. */
+static void note_matches(const struct risky_list *list, const struct image *image, bool *is_matched)
+{
+    struct facts facts = {0};
+
+    facts_read(&facts, image);
+    for (size_t i = 0; i < facts.symbols.count; i++)
+        note_match(list, facts.symbols.items[i].name, is_matched);
+    for (size_t i = 0; i < facts.slots.count; i++)
+        note_match(list, facts.slots.items[i].name, is_matched);
+    facts_free(&facts);
+    for (size_t i = 0; i < list->addresses.count; i++) {
+        const struct address *address = &list->addresses.items[i];
+        const uint8_t *code;
+        is_matched[list->names.count + i] |= (!address->module || names_module(address->module, image_path(image))) &&
+                                             image_code(image, address->vaddr, &code);
+    }
+}
+
+char *risky_list_unmatched(const struct risky_list *list, const struct image *const *images, size_t n_images)
+{
+    size_t count = list->names.count + list->addresses.count, n_shown = 0;
+    bool *is_matched = mem_alloc(count, sizeof(*is_matched));
+    char *text = NULL;
+
+    for (size_t i = 0; i < n_images; i++)
+        if (image_elf(images[i]))
+            note_matches(list, images[i], is_matched);
+    for (size_t i = 0; i < count && n_shown <= MAX_SHOWN_ENTRIES; i++) {
+        if (is_matched[i])
+            continue;
+        char *entry = n_shown++ == MAX_SHOWN_ENTRIES ? mem_strdup("...")
+                      : i < list->names.count ? mem_printf("%.*s", (int)list->names.items[i].length, list->names.items[i].text)
+                      : mem_printf("0x%" PRIx64, list->addresses.items[i - list->names.count].vaddr);
+        char *longer = mem_printf("%s%s%s", text ? text : "", text ? ", " : "", entry);
+        free(entry);
+        free(text);
+        text = longer;
+    }
+    free(is_matched);
+    return text;
 }

@@ -1,10 +1,12 @@
 #include "base/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -54,6 +56,19 @@ int file_read(const char *path, size_t max_size, struct bytes *out, struct error
     if (cause == EFBIG)
         return error_set(err, "%s is larger than the limit of %zu bytes", path, max_size);
     return error_errno(err, "cannot read %s", path);
+}
+
+int file_read_start(const char *path, size_t size, struct bytes *out, struct error *err)
+{
+    FILE *file = fopen(path, "re");
+
+    *out = (struct bytes){0};
+    if (!file)
+        return error_errno(err, "cannot open %s", path);
+    out->data = mem_alloc(size + 1, 1);
+    out->size = fread(out->data, 1, size, file);
+    fclose(file);
+    return 0;
 }
 
 int file_write_all(int fd, const void *data, size_t size)
@@ -143,6 +158,63 @@ int file_remove_tree(const char *path)
     while (nftw(path, open_up, 16, flags) == 1)
         continue;
     return nftw(path, remove_entry, 16, flags | FTW_DEPTH) ? -1 : 0;
+}
+
+void file_empty_folder(const char *path)
+{
+    DIR *folder = opendir(path);
+
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        char *child = mem_printf("%s/%s", path, entry->d_name);
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            file_remove_tree(child);
+        free(child);
+    }
+    if (folder)
+        closedir(folder);
+}
+
+void file_close(int fd)
+{
+    int cause = errno;
+
+    if (fd >= 0)
+        close(fd);
+    errno = cause;
+}
+
+int file_copy(int from, int to)
+{
+    off_t at = 0;
+    ssize_t sent;
+
+    while ((sent = sendfile(to, from, &at, 1 << 30)) > 0)
+        continue;
+    return (int)sent;
+}
+
+char *file_absolute(const char *path, const char *folder)
+{
+    if (path[0] == '/')
+        return mem_strdup(path);
+    char *here = folder ? NULL : get_current_dir_name();
+    const char *base = folder ? folder : here ? here : ".";
+    char *result = mem_printf("%s/%s", strcmp(base, "/") == 0 ? "" : base,
+                              path + (strncmp(path, "./", 2) == 0 ? 2 : 0));
+    free(here);
+    return result;
+}
+
+char *file_folder(const char *path)
+{
+    return mem_printf("%.*s", (int)MAX(file_name(path) - path - 1, 1), path);
+}
+
+bool file_is_within(const char *path, const char *folder)
+{
+    size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
+
+    return strncmp(path, folder, length) == 0 && (path[length] == '/' || !path[length]);
 }
 
 const char *file_name(const char *path)

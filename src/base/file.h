@@ -2,6 +2,7 @@
 #ifndef BASE_FILE_H
 #define BASE_FILE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -18,6 +19,9 @@ struct bytes {
  */
 int file_read(const char *path, size_t max_size, struct bytes *out, struct error *err);
 
+/* The same for no more than the first `size` bytes of a regular file. */
+int file_read_start(const char *path, size_t size, struct bytes *out, struct error *err);
+
 /*
  * Writes `scratch_path` and renames it to `path`, so that nobody ever sees a part of the file.
  * Both must be on one file system. With NULL, a hidden name beside `path` is used.
@@ -33,6 +37,22 @@ int file_make_dirs(const char *path, struct error *err);
 
 /* As `rm -rf`, staying on one file system and following no link. Returns 0, or -1 with errno. */
 int file_remove_tree(const char *path);
+
+/* The same for all that is in a folder. */
+void file_empty_folder(const char *path);
+
+/* Does nothing for -1, and keeps errno. */
+void file_close(int fd);
+
+/* Copies a whole regular file to where `to` stands. Returns 0, or -1 with errno. */
+int file_copy(int from, int to);
+
+/* `path` as seen from `folder`, or with NULL from ours. Links stay. The caller frees it. */
+char *file_absolute(const char *path, const char *folder);
+/* The folder that holds the absolute `path`. The caller frees it. */
+char *file_folder(const char *path);
+/* Whether `path` is `folder` or lies below it, by their text. */
+bool file_is_within(const char *path, const char *folder);
 
 /* The part of `path` after its last slash. */
 const char *file_name(const char *path);

@@ -73,3 +73,18 @@ char *text_json(const char *text)
     *out = '"';
     return json;
 }
+
+char *text_shell_word(const char *text)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./@:,=";
+
+    if (text[0] && !text[strspn(text, plain)])
+        return mem_strdup(text);
+    char *word = mem_alloc(strlen(text) + 1, 4), *at = word;
+    *at++ = '\'';
+    for (; *text; text++)
+        at = *text == '\'' ? stpcpy(at, "'\\''") : mempcpy(at, text, 1);
+    *at = '\'';
+    return word;
+}

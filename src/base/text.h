@@ -14,6 +14,9 @@ bool text_to_u64(const char *text, uint64_t *value);
  */
 char *text_printable(const char *text);
 
+/* `text` as one word for sh. The caller frees it. */
+char *text_shell_word(const char *text);
+
 /* `text` as a JSON string, quotes included, and always valid UTF-8. The caller frees it. */
 char *text_json(const char *text);
 

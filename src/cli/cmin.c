@@ -120,7 +120,7 @@ static int take_input(struct job *job, const char *path, struct bytes input, str
         return -1;
     if (run.ending.outcome != OUTCOME_EXITED) {
         reject(job, path,
-               run.ending.outcome == OUTCOME_CRASHED ? "it crashes the program" : "it times out");
+               run.ending.outcome == OUTCOME_CRASHED ? "it crashes the program" : run.ending.out_of_memory ? "it takes too much memory" : "it times out");
     } else if (run.quality != TRACE_COMPLETE) {
         reject(job, path, "its trace is damaged");
     } else {
@@ -230,6 +230,7 @@ static int run_cmin(int argc, char **argv)
     distillery_free(&job.distillery);
     array_free(&job.usable);
     listing_free(&job.files);
+    run_options_free(&job.run);
     return failed ? cli_fail(&err) : 0;
 }
 

@@ -12,6 +12,9 @@
 #include "cli/status.h"
 #include "fuzz/ptfuzz.h"
 #include "selftest/selftest.h"
+#include "base/deadline.h"
+#include "cli/afl_variables.h"
+#include "fuzz/manifest.h"
 
 #define DEFAULT_SOLVE_PERCENT 15
 #define MAX_NAME_LENGTH 50
@@ -19,6 +22,7 @@
 
 static const char help[] =
     "usage: ptortoise fuzz -i SEEDS -o OUT [OPTIONS] -- PROGRAM [ARGS]\n"
+    "       ptortoise fuzz -i - -o OUT [OPTIONS] [-- PROGRAM [ARGS]]\n"
     "\n"
     "Fuzzes a program as it is. Inputs that crash it go to OUT/default/crashes.\n"
     "\n"
@@ -53,7 +57,7 @@ static const char help[] =
     "\n" RUN_OPTIONS_HELP "Without -t the limit is worked out from the seeds; -t MS+ caps that.\n"
     "\n"
     "Environment: AFL_AUTORESUME, AFL_BENCH_UNTIL_CRASH, AFL_CRASH_EXITCODE, AFL_HANG_TMOUT,\n"
-    "AFL_NO_AFFINITY, AFL_NO_UI, AFL_SYNC_TIME and NO_COLOR.\n"
+    "AFL_INPUT_LEN_MAX, AFL_INPUT_LEN_MIN, AFL_NO_AFFINITY, AFL_NO_UI, AFL_SYNC_TIME and NO_COLOR.\n"
     "\n"
     "example:\n"
     "  mkdir seeds && cp /usr/bin/true seeds\n"
@@ -98,10 +102,14 @@ static void take_thresholds(struct weights *thresholds, const char *text)
     }
 }
 
-static void take_name(struct options *options, int option, const char *name)
+static void take_name(struct options *options, int option, const char *value)
 {
-    size_t length = strlen(name);
+    /* afl-fuzz's -M NAME:1/3 shares out a deterministic stage, of which there is none here. */
+    char *name = target_own(&options->run.tracer.target, mem_strdup(value)), *share = strchr(name, ':');
 
+    if (option == 'M' && share && share[1] && !share[1 + strspn(share + 1, "0123456789/")])
+        *share = '\0';
+    size_t length = strlen(name);
     if (options->has_name)
         cli_misuse(command, "an instance has one name: give -M or -S once");
     if (length == 0 || length > MAX_NAME_LENGTH || name[strspn(name, NAME_CHARACTERS)])
@@ -118,6 +126,37 @@ static void take_another(const char **list, size_t *count, size_t most, int opti
     if (*count == most)
         cli_misuse(command, "-%c can be given at most %zu times", option, most);
     list[(*count)++] = value;
+}
+
+/* afl-fuzz has more schedules. Each is taken as the one of ours that it is a variant of. */
+static enum power_schedule power_named(const char *name)
+{
+    static const char *const kin[][2] = {
+        {"afl", "explore"}, {"default", "explore"}, {"normal", "explore"}, {"seek", "explore"}, {"exploit", "explore"},
+        {"mopt", "explore"}, {"mmopt", "explore"}, {"coe", "fast"}, {"lin", "fast"}, {"quad", "fast"},
+        {"explore", "explore"}, {"fast", "fast"}, {"rare", "rare"},
+    };
+    const size_t n_aliases = 3;
+
+    for (size_t i = 0; i < COUNT_OF(kin); i++) {
+        if (strcasecmp(name, kin[i][0]) != 0)
+            continue;
+        if (i >= n_aliases && strcmp(kin[i][0], kin[i][1]) != 0)
+            cli_note("using -p %s, the nearest to afl-fuzz's %s", kin[i][1], kin[i][0]);
+        name = kin[i][1];
+        break;
+    }
+    return cli_choice(command, "-p", name, POWER_CHOICES);
+}
+
+/* As in afl-fuzz, 0 is no bound, and one above the greatest size is no error. */
+static size_t size_bound(const char *option, const char *value, size_t if_none)
+{
+    uint64_t size = cli_number(command, option, value, 0, if_none == 1 ? MAX_INPUT_SIZE : INT32_MAX);
+
+    if (size > MAX_INPUT_SIZE)
+        cli_note("using %s %d, the greatest size of an input", option, MAX_INPUT_SIZE);
+    return size ? MIN(size, MAX_INPUT_SIZE) : if_none;
 }
 
 static bool take_scheduling_option(struct options *options, int option, const char *value)
@@ -139,7 +178,7 @@ static bool take_scheduling_option(struct options *options, int option, const ch
     else if (option == OPTION_NO_SOLVE)
         campaign->solve_percent = 0;
     else if (option == 'p')
-        campaign->power = cli_choice(command, "-p", value, POWER_CHOICES);
+        campaign->power = power_named(value);
     else
         return false;
     options->departs_from_profile = true;
@@ -175,10 +214,11 @@ static void take_option(struct options *options, int option, const char *value)
         take_name(options, option, value);
         break;
     case 'g':
-        campaign->min_size = cli_number(command, "-g", value, 1, MAX_INPUT_SIZE);
+        campaign->min_size = size_bound("-g", value, 1);
         break;
     case 'G':
-        campaign->max_size = cli_number(command, "-G", value, 1, MAX_INPUT_SIZE);
+        campaign->max_size = size_bound("-G", value, MAX_INPUT_SIZE);
+        campaign->cuts_seeds = true;
         break;
     case 'V':
         campaign->max_seconds = cli_number(command, "-V", value, 1, UINT32_MAX);
@@ -222,8 +262,6 @@ static uint64_t number_in(const char *variable, uint64_t most, uint64_t otherwis
 
 static void read_environment(struct campaign_options *campaign)
 {
-    const char *exit_code = getenv("AFL_CRASH_EXITCODE");
-
     campaign->may_resume = is_set("AFL_AUTORESUME");
     campaign->until_crash = is_set("AFL_BENCH_UNTIL_CRASH");
     campaign->hang_timeout_ms =
@@ -231,12 +269,36 @@ static void read_environment(struct campaign_options *campaign)
     campaign->sync_interval_s = 60 * (unsigned)number_in("AFL_SYNC_TIME", UINT16_MAX, 0);
     if (is_set("AFL_NO_AFFINITY"))
         campaign->cpu = PIN_NOWHERE;
-    if (exit_code && *exit_code) {
-        /* AFL++ takes it as a signed byte, so -1 is 255. */
-        bool negative = exit_code[0] == '-';
-        int code = (int)cli_number(command, "AFL_CRASH_EXITCODE", exit_code + negative, 0, 255);
-        campaign->crash_exit_code = (negative ? -code : code) & 0xff;
+    campaign->min_size = number_in("AFL_INPUT_LEN_MIN", MAX_INPUT_SIZE, campaign->min_size);
+    campaign->cuts_seeds = is_set("AFL_INPUT_LEN_MAX");
+    if (campaign->cuts_seeds)
+        campaign->max_size = size_bound("AFL_INPUT_LEN_MAX", getenv("AFL_INPUT_LEN_MAX"), MAX_INPUT_SIZE);
+}
+
+/* A resume runs the target as the folder describes it, as far as the command does not say otherwise. */
+static int inherit_target(struct options *options, struct manifest *stored, struct error *err)
+{
+    struct campaign_options *campaign = &options->campaign;
+    struct tracer_options *tracer = &options->run.tracer;
+    char *folder = mem_printf("%s/%s", campaign->out_path, campaign->name);
+    bool has_program = tracer->target.argv;
+    bool resumes = (!campaign->seeds_path || campaign->may_resume) && manifest_read(folder, stored, err) == 0;
+    target_notes notes = {0};
+
+    free(folder);
+    if (!resumes) /* with a program, the campaign finds out what is amiss */
+        return has_program ? 0 : error_remedy(err, "give -o, and -M or -S, as the first time");
+    target_inherit(&tracer->target, &stored->target, &notes);
+    if (!has_program && !tracer->n_modules) {
+        tracer->modules = (const char *const *)stored->modules.items;
+        tracer->n_modules = stored->modules.count;
     }
+    for (size_t i = 0; i < notes.count; i++) {
+        cli_note("%s", notes.items[i]);
+        free(notes.items[i]);
+    }
+    array_free(&notes);
+    return 0;
 }
 
 static void check_options(const struct options *options)
@@ -254,8 +316,6 @@ static void check_options(const struct options *options)
                             "--start-at, --module and --heap-guard: leave those options out");
     if (campaign->min_size > campaign->max_size)
         cli_misuse(command, "-g is the least size of an input, so it cannot be above -G");
-    if (options->team.n_workers > 1 && options->run.tracer.input_path)
-        cli_misuse(command, "workers cannot share the one file of -f: use @@, or leave out -j");
     for (size_t i = 0; i < campaign->n_foreign_paths; i++)
         if (access(campaign->foreign_paths[i], R_OK) != 0)
             cli_warn("-F %s: %s; it is read once it is there", campaign->foreign_paths[i],
@@ -289,10 +349,10 @@ static void parse_options(int argc, char **argv, struct options *options)
         if (!run_options_take(command, &options->run, option, optarg) &&
             !take_scheduling_option(options, option, optarg))
             take_option(options, option, optarg);
+    options->run.program_is_optional = options->has_input && !campaign->seeds_path && !options->has_profile;
     run_options_finish(command, &options->run, argc, argv);
     check_options(options);
-    campaign->tracer = options->run.tracer;
-    campaign->tracer.for_campaign = true;
+    afl_variables_warn();
     campaign->vet_tracer = selftest_vet_pt;
     campaign->timeout_ms = options->run.timeout_ms;
     campaign->timeout_is_cap = options->run.timeout_is_cap;
@@ -302,7 +362,7 @@ static void parse_options(int argc, char **argv, struct options *options)
     options->team.spreads_metrics = !options->has_metric && options->team.n_workers >= METRIC_COUNT;
 }
 
-/* The first signal ends the campaign after the current run. One that comes later ends it now. */
+/* The first signal ends the campaign within a few seconds. One that comes later ends it now. */
 static void on_stop_signal(int number)
 {
     struct timespec now;
@@ -311,6 +371,7 @@ static void on_stop_signal(int number)
     sig_atomic_t second = (sig_atomic_t)(now.tv_sec % INT32_MAX) + 1;
     if (!stop_requested) {
         stop_requested = second;
+        deadline_set(0);
     } else if (second > stop_requested + 1) {
         status_abandon_screen();
         signal(number, SIG_DFL);
@@ -331,17 +392,6 @@ static void handle_signals(void)
     signal(SIGXFSZ, SIG_IGN);
 }
 
-/* It starts with the crashes that a resumed campaign has saved before. */
-static struct tally *open_tally(const struct options *options)
-{
-    const struct campaign_options *campaign = &options->campaign;
-    struct tally *tally = tally_create(&campaign->tracer, campaign->heap_guard);
-
-    tally_add_instances(tally, campaign->out_path,
-                        options->team.n_workers > 1 ? NULL : campaign->name);
-    return tally;
-}
-
 static int run(int argc, char **argv)
 {
     static const char *const endings[] = {
@@ -351,10 +401,15 @@ static int run(int argc, char **argv)
         [END_CRASH] = "at the first crash",
     };
     struct options options;
+    struct manifest stored = {0};
     enum campaign_end end;
     struct error err;
 
     parse_options(argc, argv, &options);
+    if (inherit_target(&options, &stored, &err))
+        return cli_fail(&err);
+    options.campaign.tracer = options.run.tracer;
+    options.campaign.tracer.for_campaign = true;
     if (options.has_profile && ptfuzz_configure(&options.campaign, &options.profiled_program, &err))
         return cli_fail(&err);
     char **whole_command = mem_alloc((size_t)argc + 2, sizeof(char *));
@@ -363,14 +418,15 @@ static int run(int argc, char **argv)
     options.campaign.command = whole_command;
 
     struct status status = {is_set("AFL_NO_UI"), options.team.n_workers,
-                            .crash_command = options.crash_command, .tally = open_tally(&options)};
+                            .crash_command = options.crash_command};
     struct listener listener = status_listener(&status);
     handle_signals();
     int failed = options.team.n_workers > 1
                      ? workers_run(&options.campaign, options.team, &listener, &end, &err)
                      : campaign_run(&options.campaign, &listener, &end, &err);
     status_close(&status, failed ? NULL : endings[end]);
-    tally_free(status.tally);
+    manifest_free(&stored);
+    run_options_free(&options.run);
     free(options.profiled_program);
     free(whole_command);
     return failed ? cli_fail(&err) : 0;

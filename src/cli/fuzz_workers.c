@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "fuzz/manifest.h"
+#include "triage/crash.h"
 
 #define SECOND_US UINT64_C(1000000)
 #define POLL_MS 50
@@ -27,6 +28,7 @@ struct news {
         NEWS_CHOICE,
         NEWS_PROGRESS,
         NEWS_CRASH,
+        NEWS_BUG,
         NEWS_END,
         NEWS_FAILURE,
     } kind;
@@ -35,6 +37,7 @@ struct news {
         char text[3000];
         struct tracer_choice choice;
         struct stats stats;
+        struct crash_keys keys;
         struct error error;
     };
 };
@@ -91,6 +94,11 @@ static void send_crash(void *context, const char *path)
     send_text(context, (struct news){.kind = NEWS_CRASH}, path);
 }
 
+static void send_bug(void *context, const struct crash_keys *keys)
+{
+    send_news(context, (struct news){.kind = NEWS_BUG, .keys = *keys});
+}
+
 static void send_choice(void *context, const struct tracer_choice *choice)
 {
     struct news news = {.kind = NEWS_CHOICE, .choice = *choice};
@@ -145,7 +153,7 @@ static struct campaign_options options_of(const struct team *team, unsigned inde
 static _Noreturn void be_worker(const struct team *team, unsigned index, pid_t parent)
 {
     struct line_out line = {team->pipe[1], index};
-    struct listener listener = {send_message, send_choice, send_progress, send_crash, &line};
+    struct listener listener = {send_message, send_choice, send_progress, send_crash, send_bug, &line};
     struct campaign_options options = options_of(team, index);
     char *own = mem_printf("%s/%s/" MANIFEST_FILE, options.out_path, options.name);
     char *first_queue = mem_printf("%s/%s/queue", options.out_path, team->workers[0].name);
@@ -247,6 +255,9 @@ static void take_news(struct team *team, const struct news *news)
         break;
     case NEWS_CRASH:
         team->listener->crash(team->listener->context, news->text);
+        break;
+    case NEWS_BUG:
+        team->listener->bug(team->listener->context, &news->keys);
         break;
     case NEWS_END:
         worker->finished = news->detail != END_INTERRUPTED;

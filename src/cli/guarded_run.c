@@ -46,7 +46,7 @@ void guarded_run_explain(const struct tracer_options *target, struct bytes input
     if (lab_open(target, GUARD_ALWAYS, timeout_ms, &lab, &err) ||
         lab_investigate(lab, input, finding, &err)) {
         cli_warn("the target crashes under the heap guard, but %s", err.cause);
-    } else if (finding->outcome != OUTCOME_CRASHED) {
+    } else if (finding->seen.outcome != OUTCOME_CRASHED) {
         cli_note("the target crashed under the heap guard, but not every time");
     } else {
         char *line = describe_in_one_line(finding);

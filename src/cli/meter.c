@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/deadline.h"
 
 #define TERMINAL_INTERVAL_US 100000
 #define LOG_INTERVAL_US 5000000
@@ -38,6 +39,7 @@ void meter_clear(struct meter *meter)
 static void on_interrupt(int number)
 {
     interrupted = 1;
+    deadline_set(0);
     signal(number, SIG_DFL);
 }
 

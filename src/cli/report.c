@@ -159,7 +159,7 @@ static int report(const struct options *options, struct history *history)
 {
     struct meter meter = {0};
     struct triage_options runs = {
-        .target.kind = options->tracer, .context = &meter, .stop = meter_catch_interrupt()};
+        .run.kind = options->tracer, .context = &meter, .stop = meter_catch_interrupt()};
     struct sightings sightings = {0};
     struct atlas atlas = {0};
     struct error err;

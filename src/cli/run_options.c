@@ -1,9 +1,8 @@
 #include "cli/run_options.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
-
-#include "trace/input.h"
 
 #define MAX_TIMEOUT_MS (24 * 3600 * 1000)
 #define MAX_MEMORY_MB (1 << 24)
@@ -17,6 +16,44 @@ static void take_timeout(const struct command *command, struct run_options *opti
     options->timeout_is_cap = length > 0 && value[length - 1] == '+';
     snprintf(number, sizeof(number), "%.*s", (int)(length - options->timeout_is_cap), value);
     options->timeout_ms = (unsigned)cli_number(command, "-t", number, 1, MAX_TIMEOUT_MS);
+}
+
+/* Megabytes, or with afl-fuzz's suffixes. As there, 0 is no limit. */
+static void take_memory_limit(const struct command *command, struct target *target, const char *value)
+{
+    static const char units[] = "kMGT";
+    size_t length = strlen(value);
+    const char *unit = length > 1 ? strchr(units, value[length - 1]) : NULL;
+    char number[32];
+
+    snprintf(number, sizeof(number), "%.*s", (int)length - (unit != NULL), value);
+    unsigned shift = 10 * (unsigned)(unit ? unit - units : 1);
+    uint64_t kb = strcmp(value, "none") == 0 ? 0 : cli_number(command, "-m", number, 0, ((uint64_t)MAX_MEMORY_MB << 10) >> shift) << shift;
+    target->memory_limit_mb = (kb + 1023) >> 10;
+    target->no_memory_limit = kb == 0;
+}
+
+static void take_extension(const struct command *command, struct target *target, const char *value)
+{
+    if (strchr(value, '/'))
+        cli_misuse(command, "-e takes an extension such as png; for a whole path, use -f");
+    if (value[0] == '-')
+        cli_misuse(command, "-e takes an extension such as png, not '%s'; the -e of afl-cmin and afl-tmin, which takes none, has no meaning here", value);
+    target->input_extension = value + (value[0] == '.');
+}
+
+static void take_writable(const struct command *command, struct run_options *options, const char *value)
+{
+    char *path = realpath(value, NULL);
+
+    if (!path)
+        cli_misuse(command, "--writable %s: %s; name a file or a folder that exists", value, strerror(errno));
+    if (strcmp(path, "/") == 0)
+        cli_misuse(command, "--writable cannot open up everything: use --no-sandbox");
+    if (options->n_writable == MAX_WRITABLE_OPTIONS)
+        cli_misuse(command, "--writable can be given at most %d times", MAX_WRITABLE_OPTIONS);
+    options->writable[options->n_writable++] = target_own(&options->tracer.target, path);
+    options->tracer.target.writable = options->writable;
 }
 
 bool run_options_take(const struct command *command, struct run_options *options, int option,
@@ -48,17 +85,20 @@ bool run_options_take(const struct command *command, struct run_options *options
     case 't':
         take_timeout(command, options, value);
         return true;
+    case OPTION_WRITABLE:
+        take_writable(command, options, value);
+        return true;
+    case OPTION_NO_SANDBOX:
+        tracer->target.unconfined = true;
+        return true;
     case 'm':
-        tracer->memory_limit_mb =
-            strcmp(value, "none") == 0 ? 0 : cli_number(command, "-m", value, 0, MAX_MEMORY_MB);
+        take_memory_limit(command, &tracer->target, value);
         return true;
     case 'e':
-        if (strchr(value, '/'))
-            cli_misuse(command, "-e takes an extension such as png; for a whole path, use -f");
-        tracer->input_extension = value + (value[0] == '.');
+        take_extension(command, &tracer->target, value);
         return true;
     case 'f':
-        tracer->input_path = value;
+        tracer->target.input_path = value;
         return true;
     default:
         return false;
@@ -68,17 +108,31 @@ bool run_options_take(const struct command *command, struct run_options *options
 void run_options_finish(const struct command *command, struct run_options *options, int argc,
                         char **argv)
 {
+    struct target *target = &options->tracer.target;
+    const char *exit_code = getenv("AFL_CRASH_EXITCODE");
+
+    if (exit_code && *exit_code && target_crash_exit_code(target) < 0)
+        cli_misuse(command, "AFL_CRASH_EXITCODE takes a whole number from -255 to 255, not '%s'", exit_code);
+    if (optind >= argc && options->program_is_optional)
+        return;
     if (optind >= argc)
         cli_misuse(command, "no program to run: end the command with -- PROGRAM [ARGS]");
-    options->tracer.argv = argv + optind;
-    if (options->tracer.input_extension && !input_is_named(options->tracer.argv))
+    target->argv = argv + optind;
+    if (target->input_extension && !target_names_input(target))
         cli_warn("-e has no effect, since no argument holds @@");
+}
+
+void run_options_free(struct run_options *options)
+{
+    target_free(&options->tracer.target);
 }
 
 void run_options_report(const struct tracer_choice *choice)
 {
     if (choice->why_soft[0])
         cli_note("using the soft tracer: %s", choice->why_soft);
+    if (choice->sandbox_gaps[0])
+        cli_warn("the sandbox is not whole here: %s", choice->sandbox_gaps);
     if (choice->ignores_input)
         cli_warn("the target ended without touching its input; if it reads a file, name that "
                  "with @@ or -f");

@@ -7,6 +7,7 @@
 #include "trace/tracer.h"
 
 #define MAX_MODULE_OPTIONS 64
+#define MAX_WRITABLE_OPTIONS 64
 
 /* Zeroed before the first option. */
 struct run_options {
@@ -14,7 +15,10 @@ struct run_options {
     unsigned timeout_ms;       /* 0 without -t */
     bool timeout_is_cap;       /* -t MS+ */
     enum guard_use heap_guard; /* a command may set its default first */
+    bool program_is_optional;  /* and this */
     const char *modules[MAX_MODULE_OPTIONS];
+    const char *writable[MAX_WRITABLE_OPTIONS + 1];
+    size_t n_writable;
 };
 
 enum {
@@ -23,6 +27,8 @@ enum {
     OPTION_MODULE,
     OPTION_START_AT,
     OPTION_HEAP_GUARD,
+    OPTION_WRITABLE,
+    OPTION_NO_SANDBOX,
     OPTION_FIRST_OF_COMMAND, /* a command numbers its own long options from here */
 };
 
@@ -33,6 +39,8 @@ enum {
     {"exec", required_argument, NULL, OPTION_EXEC},                                                \
     {"start-at", required_argument, NULL, OPTION_START_AT},                                        \
     {"heap-guard", required_argument, NULL, OPTION_HEAP_GUARD},                                    \
+    {"writable", required_argument, NULL, OPTION_WRITABLE},                                        \
+    {"no-sandbox", no_argument, NULL, OPTION_NO_SANDBOX},                                          \
     {"module", required_argument, NULL, OPTION_MODULE}
 /* clang-format on */
 
@@ -50,9 +58,11 @@ enum {
     "input\n"                                                                                      \
     "                          that is kept (the default of fuzz and tmin), or in every run\n"     \
     "  -t MS                   time limit for one run\n"                                           \
-    "  -m MB|none              memory limit (default: none)\n"                                     \
+    "  -m MB|none              limit on address space (default: stop a run at 2 GiB resident)\n" \
     "  -e EXT                  give the input file this extension\n"                               \
-    "  -f FILE                 put the input at this path\n"
+    "  -f FILE                 put the input at this path\n" \
+    "  --writable PATH         let the target really change this file or folder; may be repeated\n" \
+    "  --no-sandbox            let it change any file, signal any process and use the network\n"
 
 /* Takes `option` if it is one of the above, and says whether it was. */
 bool run_options_take(const struct command *command, struct run_options *options, int option,
@@ -61,6 +71,8 @@ bool run_options_take(const struct command *command, struct run_options *options
 /* Takes what follows the options as the target's command line. */
 void run_options_finish(const struct command *command, struct run_options *options, int argc,
                         char **argv);
+
+void run_options_free(struct run_options *options);
 
 /* Says why "auto" stepped down, if it did. */
 void run_options_report(const struct tracer_choice *choice);

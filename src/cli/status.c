@@ -17,7 +17,6 @@
 #define ENTER_SCREEN "\033[?1049h"
 #define LEAVE_SCREEN "\033[0m\033[?7h\033[?1049l"
 #define MAX_HELD_BACK 100
-#define LAST_TALLY_MS 200
 /* Plain lines come after a tenth of the time so far, within these limits. */
 #define MIN_LINE_US UINT64_C(5000000)
 #define MAX_LINE_US UINT64_C(60000000)
@@ -73,7 +72,7 @@ static void draw(struct status *status)
 {
     const char *no_colour = getenv("NO_COLOR");
     struct frame frame = {&status->stats, status->n_workers, .colour = !no_colour || !*no_colour,
-                          .unicode = speaks_utf8(), .bugs = tally_count(status->tally)};
+                          .unicode = speaks_utf8(), .bugs = status->bugs.count};
     size_t shown = MIN(status->held_back.count, FRAME_MESSAGES), size;
     struct winsize window = {0};
     char *text = NULL;
@@ -123,15 +122,14 @@ static void leave_screen(struct status *status)
     array_free(&status->held_back);
 }
 
-static void print_figures(const struct stats *s, struct bug_count count)
+static void print_figures(const struct stats *s, size_t n_bugs)
 {
     printf("[%s] %s runs, %.0f/s; queue %" PRIu64 "; edges %" PRIu64 " (func %" PRIu64
            ", loop %" PRIu64 ", bb %" PRIu64 "); culling: %s; crashes %" PRIu64 ", hangs %" PRIu64
-           ", bugs %zu%s; stability %.2f%%; damaged traces %" PRIu64 "\n",
+           ", bugs %zu; stability %.2f%%; damaged traces %" PRIu64 "\n",
            brief_duration(s->run_time).text, brief_count(s->execs_done).text, s->execs_ps_now,
            s->corpus_count, s->edges_found, s->sensitive[METRIC_FUNC], s->sensitive[METRIC_LOOP],
-           s->sensitive[METRIC_BB], s->culling, s->saved_crashes, s->saved_hangs, count.bugs,
-           count.is_partial ? "+" : "", s->stability, s->traces_damaged);
+           s->sensitive[METRIC_BB], s->culling, s->saved_crashes, s->saved_hangs, n_bugs, s->stability, s->traces_damaged);
 }
 
 static void on_progress(void *context, const struct stats *stats, bool fuzzing)
@@ -141,8 +139,6 @@ static void on_progress(void *context, const struct stats *stats, bool fuzzing)
     bool wants_screen = fuzzing && !status->plain && has_terminal();
 
     status->stats = *stats;
-    if (fuzzing)
-        tally_work(status->tally, 0);
     if (fuzzing && !status->fuzzing)
         status->next_line_us = now_us;
     status->fuzzing = fuzzing;
@@ -152,7 +148,7 @@ static void on_progress(void *context, const struct stats *stats, bool fuzzing)
         draw(status);
     } else if (now_us >= status->next_line_us) {
         if (fuzzing)
-            print_figures(stats, tally_count(status->tally));
+            print_figures(stats, status->bugs.count);
         else
             printf("%s: %" PRIu64 " edges so far\n", stats->stage, stats->edges_found);
         fflush(stdout);
@@ -185,7 +181,7 @@ static void on_chosen(void *context, const struct tracer_choice *choice)
     struct tracer_choice news = *choice;
 
     if (status->start_us)
-        news.why_soft[0] = '\0';
+        news.why_soft[0] = news.sandbox_gaps[0] = '\0';
     if (strcmp(news.why_fork, status->choice.why_fork) == 0)
         news.why_fork[0] = '\0';
     if (strcmp(news.why_spawn, status->choice.why_spawn) == 0)
@@ -225,7 +221,6 @@ static void on_crash(void *context, const char *path)
 {
     struct status *status = context;
 
-    tally_add(status->tally, path);
     free(status->last_crash_path);
     status->last_crash_path = text_printable(path);
     if (!status->on_screen) {
@@ -236,12 +231,20 @@ static void on_crash(void *context, const char *path)
         run_crash_command(status, path);
 }
 
+static void on_bug(void *context, const struct crash_keys *keys)
+{
+    struct status *status = context;
+
+    groups_add(&status->bugs, keys);
+}
+
 struct listener status_listener(struct status *status)
 {
     return (struct listener){.message = on_message,
                              .chosen = on_chosen,
                              .progress = on_progress,
                              .crash = on_crash,
+.bug = on_bug,
                              .context = status};
 }
 
@@ -253,13 +256,13 @@ void status_close(struct status *status, const char *why_ended)
         leave_screen(status);
     if (status->fuzzing) {
         status->stats.execs_ps_now = status->stats.execs_per_sec;
-        tally_work(status->tally, LAST_TALLY_MS);
-        print_figures(&status->stats, tally_count(status->tally));
+        print_figures(&status->stats, status->bugs.count);
     }
     if (was_on_screen && status->last_crash_path)
         printf("last crash saved: %s\n", status->last_crash_path);
     if (why_ended)
         printf("stopped %s; the same command with -i - resumes\n", why_ended);
     fflush(stdout);
+    groups_free(&status->bugs);
     free(status->last_crash_path);
 }

@@ -6,16 +6,16 @@
 #include "fuzz/listener.h"
 #include "fuzz/stats.h"
 #include "trace/tracer.h"
-#include "triage/tally.h"
+#include "triage/groups.h"
 
 /* The owner sets the first group, and zeroes the rest. */
 struct status {
     bool plain; /* even on a terminal */
     unsigned n_workers;
     const char *crash_command; /* -I, or NULL */
-    struct tally *tally;       /* is given the crash files, and counts their bugs */
 
     struct stats stats; /* the latest */
+    struct groups bugs;
     struct tracer_choice choice;
     bool fuzzing, on_screen;
     uint64_t start_us, next_line_us;

@@ -115,17 +115,17 @@ static struct panel campaign_panel(const struct stats *s)
     return panel;
 }
 
-static struct panel findings_panel(const struct stats *s, struct bug_count count)
+static struct panel findings_panel(const struct stats *s, size_t n_bugs)
 {
     struct panel panel = {.title = "findings"};
 
     add(&panel, "crashes", s->saved_crashes ? ALARMING : PLAIN, "%" PRIu64 " saved of %s",
         s->saved_crashes, brief_count(MAX(s->total_crashes, s->saved_crashes)).text);
     add(&panel, "bugs",
-        count.bugs               ? ALARMING
+        n_bugs               ? ALARMING
         : s->unconfirmed_crashes ? WORRYING
                                  : PLAIN,
-        "%zu%s, %" PRIu64 " unconfirmed", count.bugs, count.is_partial ? "+" : "",
+        "%zu, %" PRIu64 " unconfirmed", n_bugs,
         s->unconfirmed_crashes);
     add_last(&panel, "last crash", s, s->last_crash);
     add(&panel, "hangs", s->saved_hangs ? WORRYING : PLAIN, "%" PRIu64 " saved of %s",

@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 #include "fuzz/stats.h"
-#include "triage/tally.h"
 
 #define FRAME_MESSAGES 3
 
@@ -14,7 +13,7 @@ struct frame {
     unsigned n_workers;
     const char *messages[FRAME_MESSAGES]; /* printable, oldest first; any may be NULL */
     unsigned columns, rows;
-    struct bug_count bugs;
+    size_t bugs;
     bool colour, unicode;
 };
 

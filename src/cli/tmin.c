@@ -158,9 +158,11 @@ static int choose_test(struct job *job, struct minimiser *minimiser, struct erro
     if (lab_open(&job->run.tracer, job->run.heap_guard, job->run.timeout_ms, &job->lab, err) ||
         lab_investigate(job->lab, job->input, &job->finding, err))
         return -1;
+    if (job->finding.seen.refusal[0])
+        return lab_explain_refusal(&job->finding, err);
     if (lab_why_unguarded(job->lab) && job->run.heap_guard != GUARD_ALWAYS)
         cli_note("%s", lab_why_unguarded(job->lab));
-    if (job->finding.outcome != OUTCOME_CRASHED) {
+    if (job->finding.seen.outcome != OUTCOME_CRASHED) {
         minimiser->test = keeps_edges;
         return learn_edges(job, err);
     }
@@ -220,6 +222,7 @@ static int run_tmin(int argc, char **argv)
     hits_free(&job->edges);
     hits_free(&job->unstable);
     free(job->input.data);
+    run_options_free(&job->run);
     free(job);
     return failed ? cli_fail(&err) : 0;
 }

@@ -12,7 +12,6 @@
 #include "fuzz/affinity.h"
 #include "fuzz/edge_lines.h"
 #include "fuzz/runner.h"
-#include "trace/input.h"
 
 #define DEFAULT_TIMEOUT_MS 10000
 #define MAX_TRACED_INPUT_SIZE ((size_t)256 << 20)
@@ -69,7 +68,7 @@ static void parse_options(int argc, char **argv, struct options *options)
             options->trace_folder = optarg;
     }
     run_options_finish(command, &options->run, argc, argv);
-    if (!options->input_path && (input_is_named(tracer->argv) || tracer->input_path))
+    if (!options->input_path && (target_names_input(&tracer->target) || tracer->target.input_path))
         cli_misuse(command, "@@ and -f stand for an input: name one with -i");
     /* The guard runs an input more than once, so it has to be read first. */
     if (!options->input_path && options->run.heap_guard != GUARD_OFF)
@@ -108,10 +107,13 @@ static int summarise(const struct runner *runner, const struct run *run, size_t 
             run->trace_size, tracer_kind_name(choice->kind), exec_mode_name(choice->exec_mode));
     switch (ending->outcome) {
     case OUTCOME_CRASHED:
-        fprintf(stderr, "crashed: %s\n", strsignal(ending->status));
+        fprintf(stderr, "crashed: %s\n", ending->status ? strsignal(ending->status) : "by its exit code or a sanitizer's report");
         return EXIT_CRASHED;
     case OUTCOME_TIMED_OUT:
-        fputs("timed out\n", stderr);
+        if (ending->out_of_memory)
+ fprintf(stderr, "was stopped at %d MiB of memory; -m sets another limit\n", DEFAULT_RESIDENT_MB);
+ else
+ fputs("timed out\n", stderr);
         return EXIT_TIMED_OUT;
     case OUTCOME_EXITED:
         break;
@@ -190,6 +192,7 @@ static int run_trace(int argc, char **argv)
     }
     guard_close(guard);
     risky_list_free(risky);
+    run_options_free(&options.run);
     free(input.data);
     return code;
 }

@@ -67,13 +67,11 @@ static void parse_options(int argc, char **argv, struct options *options)
     }
     if (!options->path)
         cli_misuse(command, "no folder: give the one that fuzz had as -o");
-    if (optind < argc)
-        run_options_finish(command, &options->run, argc, argv);
-    else if (tracer->input_path || tracer->input_extension || tracer->memory_limit_mb ||
-             tracer->n_modules)
-        cli_misuse(command, "-e, -f, -m and --module are the campaign's, unless the command ends "
-                            "with -- PROGRAM [ARGS]");
-    options->triage.target = *tracer;
+    options->run.program_is_optional = true;
+    run_options_finish(command, &options->run, argc, argv);
+    if (!tracer->target.argv && tracer->n_modules)
+        cli_misuse(command, "--module is the campaign's, unless the command ends with -- PROGRAM [ARGS]");
+    options->triage.run = *tracer;
     options->triage.timeout_ms = options->run.timeout_ms;
     options->triage.no_guard = options->run.heap_guard == GUARD_OFF;
 }
@@ -139,18 +137,36 @@ static void print_bug(const struct bug *bug, size_t number)
     put_safely("  debug        ", bug->gdb_command, "\n\n");
 }
 
+static void print_paths(const char *title, const triage_lines *paths)
+{
+    for (size_t i = 0; i < MIN(paths->count, SHOWN_UNREPRODUCED); i++)
+        put_safely(title, paths->items[i], "\n");
+}
+
 static void print_text(const struct triage *triage)
 {
-    size_t n_lost = triage->unreproduced.count;
+    const struct {
+        const triage_lines *paths;
+        const char *title, *summary;
+    } others[] = {
+        {&triage->unreproduced, "did not crash: ", "did not crash again"},
+        {&triage->timed_out, "timed out: ", "timed out (-t gives more time)"},
+        {&triage->out_of_memory, "out of memory: ", "ran out of memory (-m gives more)"},
+    };
+    const char *joint = ", of which";
 
     for (size_t i = 0; i < triage->bugs.count; i++)
         print_bug(&triage->bugs.items[i], i + 1);
-    for (size_t i = 0; i < MIN(n_lost, SHOWN_UNREPRODUCED); i++)
-        put_safely("did not crash: ", triage->unreproduced.items[i], "\n");
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        print_paths(others[i].title, others[i].paths);
     printf("%zu bug%s in %zu crash file%s", triage->bugs.count, plural(triage->bugs.count),
            triage->n_files, plural(triage->n_files));
-    if (n_lost)
-        printf(", of which %zu did not crash again", n_lost);
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        if (others[i].paths->count) {
+            printf("%s %zu %s", joint, others[i].paths->count, others[i].summary);
+            joint = " and";
+        }
+    }
     putchar('\n');
 }
 
@@ -206,6 +222,13 @@ static void put_bug_json(const struct bug *bug)
     putchar('}');
 }
 
+static void put_paths_json(const char *key, const triage_lines *paths)
+{
+    printf("],\n \"%s\": [", key);
+    for (size_t i = 0; i < paths->count; i++)
+        put_json(i ? ", " : "", paths->items[i]);
+}
+
 static void print_json(const struct triage *triage)
 {
     printf("{\"files\": %zu,\n \"bugs\": [", triage->n_files);
@@ -213,9 +236,9 @@ static void print_json(const struct triage *triage)
         fputs(i ? "," : "", stdout);
         put_bug_json(&triage->bugs.items[i]);
     }
-    printf("],\n \"unreproduced\": [");
-    for (size_t i = 0; i < triage->unreproduced.count; i++)
-        put_json(i ? ", " : "", triage->unreproduced.items[i]);
+    put_paths_json("unreproduced", &triage->unreproduced);
+    put_paths_json("timed_out", &triage->timed_out);
+    put_paths_json("out_of_memory", &triage->out_of_memory);
     puts("]}");
 }
 
@@ -237,11 +260,14 @@ static int run_triage(int argc, char **argv)
     options.triage.stop = meter_catch_interrupt();
     int failed = triage_folder(options.path, &options.triage, &triage, &err);
     meter_clear(&meter);
+    for (size_t i = 0; i < triage.notes.count; i++)
+        cli_note("%s", triage.notes.items[i]);
     for (size_t i = 0; i < triage.warnings.count; i++)
         cli_warn("%s", triage.warnings.items[i]);
     if (!failed)
         (options.json ? print_json : print_text)(&triage);
     triage_free(&triage);
+    run_options_free(&options.run);
     return failed ? cli_fail(&err) : 0;
 }
 

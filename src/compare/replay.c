@@ -30,10 +30,10 @@ static int replay_open(struct replay *replay, struct error *err)
     const struct section *program = replay->job->judge->section;
     const char *extension = program->values[KEY_EXTENSION];
 
-    replay->target = (struct tracer_options){.argv = replay->job->judge->argv.items,
-                                             .input_extension =
+    replay->target = (struct tracer_options){.target.argv = replay->job->judge->argv.items,
+                                             .target.input_extension =
                                                  extension ? extension + (*extension == '.') : NULL,
-                                             .cwd = replay->job->cwd};
+                                             .target.cwd = replay->job->cwd};
     replay->timeout_ms = MAX(LEAST_TIMEOUT_MS, TIMEOUT_FACTOR * program->timeout_ms);
     if (risky_list_load(NULL, &replay->risky, err))
         return -1;
@@ -182,7 +182,7 @@ static struct found_bug identify(const struct replay *replay, const struct bug *
 
 static int find_bugs(struct replay *replay, struct error *err)
 {
-    const struct triage_options options = {.target = replay->target,
+    const struct triage_options options = {.run = replay->target,
                                            .timeout_ms = replay->timeout_ms,
                                            .only_group = true,
                                            .stop = replay->job->stop};
@@ -193,7 +193,7 @@ static int find_bugs(struct replay *replay, struct error *err)
     int result = triage_folder(replay->job->suspects_path, &options, &triage, err);
     for (size_t i = 0; i < triage.bugs.count; i++)
         array_push(&replay->record->bugs, identify(replay, &triage.bugs.items[i]));
-    replay->record->figures[FIGURE_UNREPRODUCED] += triage.unreproduced.count;
+    replay->record->figures[FIGURE_UNREPRODUCED] += triage.unreproduced.count + triage.timed_out.count + triage.out_of_memory.count;
     triage_free(&triage);
     return result;
 }

@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "fuzz/manifest.h"
-#include "trace/program.h"
+#include "target/program.h"
 
 #define VARIABLE_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 #define GIVEN_VARIABLES " SEEDS OUT CPU RUN_OPTIONS "
@@ -86,7 +86,6 @@ static int blame(const struct section *program, struct error *err)
 static int find_program(struct subject *subject, struct error *err)
 {
     const struct section *section = subject->section;
-    struct manifest manifest = {0};
     char *found = NULL;
 
     if (expand(section, KEY_COMMAND, &subject->argv, err))
@@ -101,9 +100,7 @@ static int find_program(struct subject *subject, struct error *err)
         return blame(section, err);
     free(*name);
     *name = found;
-    manifest_set_target(&manifest, &(struct tracer_options){.argv = subject->argv.items}, found);
-    subject->program_hash = manifest.program_hash;
-    manifest_free(&manifest);
+    subject->program_hash = manifest_hash_file(found);
     return 0;
 }
 

@@ -6,6 +6,7 @@
 #include "fuzz/recheck.h"
 #include "fuzz/setup.h"
 #include "fuzz/stage.h"
+#include "base/deadline.h"
 
 /* AFL's figures: the limit for seeds and for hangs, and the step of a worked-out timeout. */
 #define DEFAULT_TIMEOUT_MS 1000
@@ -17,25 +18,11 @@ struct campaign_options campaign_defaults(void)
     return (struct campaign_options){
         .cpu = PIN_TO_FREE_CORE,
         .hang_timeout_ms = DEFAULT_TIMEOUT_MS,
-        .crash_exit_code = -1,
         .name = "default",
         .paced = true,
         .min_size = 1,
         .max_size = MAX_INPUT_SIZE,
     };
-}
-
-static struct weights weigh(void *context, edge_id edge)
-{
-    struct campaign *campaign = context;
-    struct edge_table *table = runner_edges(campaign->executor.runner);
-    struct weights weights = edge_table_get(table, edge)->weights;
-
-    reach_add(&campaign->reach, table, edge);
-    for (int metric = 0; metric < METRIC_COUNT; metric++)
-        if (weights.of[metric] <= campaign->options->thresholds.of[metric])
-            weights.of[metric] = 0;
-    return weights;
 }
 
 static int pin(const struct campaign *campaign, struct error *err)
@@ -58,6 +45,8 @@ static int open_runner(struct campaign *campaign, struct error *err)
         return -1;
     if (why_soft[0])
         listener_say(campaign->listener, SEVERITY_WARNING, "using the soft tracer: %s", why_soft);
+    tracer.target.pins = &campaign->pins;
+    campaign->executor.native.options = tracer;
     guarding_open(campaign, &tracer);
     return runner_open(&tracer, campaign->risky, &campaign->executor.runner, err);
 }
@@ -67,8 +56,7 @@ static int open_parts(struct campaign *campaign, struct error *err)
     const struct campaign_options *options = campaign->options;
     const struct listener *listener = campaign->listener;
 
-    campaign->executor = (struct executor){.native.options = options->tracer,
-                                           .crash_exit_code = options->crash_exit_code,
+    campaign->executor = (struct executor){.native.heap_guard = options->heap_guard,
                                            .repeatable = options->repeatable,
                                            .paced = options->paced,
                                            .stats = &campaign->stats,
@@ -76,8 +64,8 @@ static int open_parts(struct campaign *campaign, struct error *err)
     if (options->hashes_edges)
         campaign->executor.hashed = mem_alloc(1, sizeof(struct ptfuzz_map));
     campaign->findings.executor = &campaign->executor;
-    campaign->power.schedule = options->power;
-    campaign->schedule = schedule_create(options->accounting, options->policy, weigh, campaign);
+    campaign->crashes.findings = campaign->hangs.findings = &campaign->findings;
+    judge_start_afresh(campaign);
     for (size_t i = 0; i < options->n_dictionaries; i++)
         if (dictionary_load(&campaign->dictionary, options->dictionaries[i], listener, err))
             return -1;
@@ -109,7 +97,10 @@ static void close_parts(struct campaign *campaign)
     schedule_free(campaign->schedule);
     coverage_free(&campaign->coverage);
     queue_free(&campaign->queue);
+    crashes_free(&campaign->crashes);
+    hangs_free(&campaign->hangs);
     findings_free(&campaign->findings);
+    pins_free(&campaign->pins);
     chronicle_free(&campaign->chronicle);
     manifest_free(&campaign->manifest);
     dictionary_free(&campaign->dictionary);
@@ -123,8 +114,9 @@ static void set_timeout(struct campaign *campaign, uint64_t timeout_ms)
 
     if (options->timeout_ms && (!options->timeout_is_cap || timeout_ms > options->timeout_ms))
         timeout_ms = options->timeout_ms;
-    executor->timeout_ms = (unsigned)MIN(timeout_ms, MAX_TIMEOUT_MS);
+    executor->timeout_ms = executor->usual_timeout_ms = (unsigned)MIN(timeout_ms, MAX_TIMEOUT_MS);
     executor->patience_ms = MAX(executor->timeout_ms, options->hang_timeout_ms);
+    executor->most_timeout_ms = options->timeout_ms ? options->timeout_ms : executor->patience_ms;
 }
 
 /* AFL's rule, with room for the slowest seed to be twice as slow. */
@@ -142,7 +134,7 @@ static void introduce(struct campaign *campaign)
     struct stats *stats = &campaign->stats;
 
     stats_set_text(stats->afl_banner,
-                   options->banner ? options->banner : file_name(options->tracer.argv[0]));
+                   options->banner ? options->banner : file_name(options->tracer.target.argv[0]));
     stats_set_text(stats->metric, accounting_name(options->accounting));
     stats_set_text(stats->power_schedule, power_schedule_name(options->power));
     progress_start(campaign);
@@ -232,10 +224,15 @@ int campaign_run(const struct campaign_options *options, const struct listener *
     campaign->listener = listener;
     bool failed = setup_check(options, err) || open_parts(campaign, err) ||
                   fill_queue(campaign, err) || (!campaign->end && fuzz(campaign, err));
+    if (failed && deadline_is_overdue()) { /* it was cut short, and what it held is saved */
+        failed = false;
+        campaign->end = options->stop && *options->stop ? END_INTERRUPTED : END_TIME;
+    }
     guarding_finish(campaign);
     failed |= progress_finish(campaign, failed ? &later : err) != 0;
     *end = campaign->end;
     close_parts(campaign);
     free(campaign);
+    deadline_clear();
     return failed ? -1 : 0;
 }

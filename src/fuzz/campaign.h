@@ -26,7 +26,6 @@ struct campaign_options {
     bool timeout_is_cap; /* work it out, but take no more than `timeout_ms` */
     unsigned hang_timeout_ms;
     enum guard_use heap_guard;
-    int crash_exit_code; /* -1 for none */
 
     const char *seeds_path; /* NULL to resume */
     const char *out_path, *name;
@@ -49,6 +48,7 @@ struct campaign_options {
     const char *dictionaries[MAX_DICTIONARIES];
     size_t n_dictionaries;
     size_t min_size, max_size;
+    bool cuts_seeds; /* to `max_size`, even those above MAX_INPUT_SIZE, which are otherwise left out */
     uint64_t seed;
     bool repeatable; /* judge speed by branches taken, so that no choice depends on the clock */
 

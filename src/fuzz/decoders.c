@@ -10,12 +10,12 @@ struct module_file {
     module_id module;
 };
 
-static int find_module(struct decoders *decoders, const struct code_mapping *mapping,
+static int find_module(struct decoders *decoders, const struct code_mapping *mapping, const char *source,
                        module_id *module, struct error *err)
 {
     struct image *image = NULL;
     struct stat st = {0};
-    bool exists = !mapping->bytes && stat(mapping->path, &st) == 0;
+    bool exists = !mapping->bytes && stat(source, &st) == 0;
 
     /* The newest first. Our copy of a file that has since been deleted still serves. */
     for (size_t i = decoders->files.count; i-- > 0;) {
@@ -29,7 +29,7 @@ static int find_module(struct decoders *decoders, const struct code_mapping *map
     }
     if (mapping->bytes)
         image = image_from_code(mapping->path, mapping->bytes, mapping->end - mapping->start);
-    else if (image_open(mapping->path, &image, err))
+    else if (image_open_as(source, mapping->path, &image, err))
         return -1;
     *module = edge_table_add_module(decoders->table, image);
     array_push(&decoders->files,
@@ -43,7 +43,10 @@ int decoders_locate(struct decoders *decoders, const struct code_mapping *mappin
     uint64_t offset = mapping->bytes ? 0 : mapping->file_offset;
     size_t count = 0;
 
-    if (find_module(decoders, mapping, module, err))
+    char *source = launch_reach(decoders->launch, mapping->path);
+    int failed = find_module(decoders, mapping, source, module, err);
+    free(source);
+    if (failed)
         return -1;
     const struct image_segment *segments =
         image_segments(edge_table_image(decoders->table, *module), &count);

@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "decoder/decoder.h"
 #include "trace/execution.h"
+#include "target/launch.h"
 
 /* A process tree seldom has more address spaces that matter, and each holds a cache. */
 #define MAX_DECODERS 8
@@ -12,6 +13,7 @@
 /* Zeroed but for `table`, before its first use. */
 struct decoders {
     struct edge_table *table;
+    const struct launch *launch; /* through which files are read; may be NULL */
     ARRAY(struct module_file) files;
     struct kept_decoder {
         uint64_t layout_version, last_used;

@@ -5,8 +5,8 @@
 #include "fuzz/ptfuzz.h"
 
 #define MAX_KEPT_MISMATCHES 16
-/* A crash may depend on chance, such as the order of threads. */
-#define NATIVE_ATTEMPTS 3
+/* The room that the slowest seed has too. */
+#define SLOW_ENTRY_FACTOR 2
 /* The first input and the first crashes; later ones are examined only if they are new. */
 #define MAX_GUARD_LESSONS 64
 /*
@@ -30,14 +30,6 @@ uint32_t executor_run_us(const struct executor *executor, const struct run *run)
         run_us = MODEL_START_US + branches / MODEL_BRANCHES_PER_US;
     }
     return (uint32_t)MIN(MAX(run_us, 1), UINT32_MAX);
-}
-
-static void apply_exit_code(const struct executor *executor, struct ending *ending)
-{
-    if (ending->outcome == OUTCOME_EXITED && ending->status == executor->crash_exit_code) {
-        ending->outcome = OUTCOME_CRASHED;
-        ending->status = 0;
-    }
 }
 
 static void count_damage(struct stats *stats, const struct run *run)
@@ -85,7 +77,6 @@ int executor_run(struct executor *executor, struct bytes input, unsigned timeout
                                                                    : executor_run_us(executor, out);
     if (out->ending.outcome == OUTCOME_EXITED)
         executor->traced_bytes += out->trace_size;
-    apply_exit_code(executor, &out->ending);
     count_damage(executor->stats, out);
     return 0;
 }
@@ -120,8 +111,7 @@ void executor_verify(struct executor *executor, struct bytes input, struct run *
     bool agreed = runner_verify(executor->runner, run);
 
     run->ending = ending;
-    if (ending.outcome == OUTCOME_EXITED)
-        executor->verified_bytes += run->trace_size;
+    executor->verified_bytes += MIN(run->trace_size, MAX_VERIFIED_SIZE);
     if (agreed)
         return;
     if (was_complete)
@@ -143,30 +133,28 @@ bool executor_can_catch_up(const struct executor *executor)
     return !executor->hashed && libipt_has_time(executor, 0);
 }
 
+bool executor_verify_if_time(struct executor *executor, struct bytes input, struct run *run)
+{
+    bool has_time = libipt_has_time(executor, LIBIPT_ADVANCE);
+
+    if (has_time)
+        executor_verify(executor, input, run);
+    return has_time;
+}
+
 int executor_vouch(struct executor *executor, struct bytes input, struct run *run,
                    struct error *err)
 {
     if (runner_confirm(executor->runner, input.data, input.size, executor->patience_ms, run, err))
         return -1;
-    apply_exit_code(executor, &run->ending);
     count_damage(executor->stats, run);
-    executor->vouched_fully = run_is_sound(run) && libipt_has_time(executor, LIBIPT_ADVANCE);
-    if (executor->vouched_fully)
-        executor_verify(executor, input, run);
+    executor->vouched_fully = run_is_sound(run) && executor_verify_if_time(executor, input, run);
     return 0;
 }
 
-int executor_confirm(struct executor *executor, struct bytes input, bool *crashes,
-                     struct error *err)
+void executor_allow_for(struct executor *executor, uint32_t entry_us)
 {
-    struct ending ending = {.outcome = OUTCOME_EXITED};
+    unsigned wanted_ms = MIN(entry_us / 1000 * SLOW_ENTRY_FACTOR, executor->most_timeout_ms);
 
-    *crashes = false;
-    for (int i = 0; i < NATIVE_ATTEMPTS && ending.outcome == OUTCOME_EXITED; i++) {
-        if (native_run(&executor->native, input, executor->patience_ms, &ending, err))
-            return -1;
-        apply_exit_code(executor, &ending);
-    }
-    *crashes = ending.outcome == OUTCOME_CRASHED;
-    return 0;
+    executor->timeout_ms = MAX(executor->usual_timeout_ms, wanted_ms);
 }

@@ -16,9 +16,10 @@ struct executor {
     struct guard *guard;       /* NULL without the heap guard */
     bool guards_all;           /* the runner's target is under it */
     unsigned n_guard_lessons;
-    unsigned timeout_ms;    /* for a mutated input */
+    unsigned usual_timeout_ms; /* for a mutated input */
+    unsigned timeout_ms;       /* the same, or more while a slow entry is fuzzed */
+    unsigned most_timeout_ms;  /* an input that takes longer is not wanted in the queue */
     unsigned patience_ms;   /* for one that should end, or may be a hang; at least `timeout_ms` */
-    int crash_exit_code;    /* counts as a crash with signal 0; -1 for none */
     bool repeatable, paced; /* as in struct campaign_options */
     uint64_t spent_us;      /* in all runs since this start, as executor_run_us has it */
     uint64_t traced_bytes, verified_bytes;
@@ -42,6 +43,8 @@ static inline bool run_is_sound(const struct run *run)
 
 /* Has libipt decode the last run, which was of `input`. A mismatch is counted and kept. */
 void executor_verify(struct executor *executor, struct bytes input, struct run *run);
+/* The same, if libipt has time. Says whether it had. */
+bool executor_verify_if_time(struct executor *executor, struct bytes input, struct run *run);
 /*
  * Makes sure of a sound last run before its input is saved: it must stand in a fresh process, if it
  * was in a restored one, and under libipt, if that has time. Any outcome may replace it.
@@ -52,8 +55,7 @@ int executor_vouch(struct executor *executor, struct bytes input, struct run *ru
 /* Whether libipt has time left over for entries that it has not seen. */
 bool executor_can_catch_up(const struct executor *executor);
 
-/* Sets `crashes` to whether the input crashes the program natively. */
-int executor_confirm(struct executor *executor, struct bytes input, bool *crashes,
-                     struct error *err);
+/* Sets `timeout_ms` for the mutations of an entry that takes this long. */
+void executor_allow_for(struct executor *executor, uint32_t entry_us);
 
 #endif

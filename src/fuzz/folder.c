@@ -8,8 +8,9 @@
 #include <sys/file.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
+#include <sys/stat.h>
 
-#include "trace/tracer.h"
+#include "target/target.h"
 
 /* Room for the largest input, its journal line and the final statistics. */
 #define RESERVE_SIZE (MAX_INPUT_SIZE + (64 << 10))
@@ -32,7 +33,7 @@ const char *shelf_name(enum shelf shelf)
     return names[shelf];
 }
 
-static uint32_t id_in_name(const char *name)
+uint32_t saved_file_id(const char *name)
 {
     if (strncmp(name, "id:", 3) != 0 || !isdigit((unsigned char)name[3]))
         return ID_NONE;
@@ -55,7 +56,7 @@ int saved_files_read(const char *path, struct saved_files *out, struct error *er
     if (!dir)
         return errno == ENOENT ? 0 : error_errno(err, "cannot read %s", path);
     for (struct dirent *entry; (entry = readdir(dir));) {
-        uint32_t id = id_in_name(entry->d_name);
+        uint32_t id = saved_file_id(entry->d_name);
         if (id == ID_NONE)
             out->n_strangers += entry->d_name[0] != '.';
         else
@@ -222,12 +223,23 @@ int folder_check_space(const struct folder *folder, struct error *err)
     return explain_failed_write(err);
 }
 
+/* The user may move a subfolder away at any time, to look at what is in it. */
+static void remake_parent(const struct folder *folder, const char *name)
+{
+    char *parent = mem_printf("%.*s", (int)(file_name(name) - name), name);
+
+    if (parent[0])
+        mkdirat(folder->fd, parent, 0777);
+    free(parent);
+}
+
 int folder_write(struct folder *folder, const char *name, const void *data, size_t size,
                  struct error *err)
 {
     char *path = folder_path(folder, name);
     int failed;
 
+    remake_parent(folder, name);
     while ((failed = file_write_atomic(path, folder->scratch_path, data, size, err)) &&
            make_room(folder))
         ;
@@ -255,6 +267,7 @@ int folder_append(struct folder *folder, const char *name, const char *lines, si
 {
     int failed;
 
+    remake_parent(folder, name);
     do {
         int fd = openat(folder->fd, name, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
         failed = fd < 0 ? -1 : append_to(fd, lines, size);

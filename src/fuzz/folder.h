@@ -26,6 +26,9 @@ struct saved_file {
     char *name; /* starts with "id:" */
 };
 
+/* ID_NONE for a name of another form. */
+uint32_t saved_file_id(const char *name);
+
 struct saved_files {
     ARRAY(struct saved_file) files; /* sorted by id */
     size_t n_strangers;             /* visible names of another form */

@@ -100,7 +100,7 @@ static int examine(struct campaign *campaign, struct bytes input, enum guard_lay
     tell_of_limits(campaign, &verdict);
     if (verdict.outcome != OUTCOME_CRASHED)
         return 0;
-    return findings_take_guarded(&campaign->findings, input, &verdict,
+    return crashes_take_guarded(&campaign->crashes, input, &verdict,
                                  judge_dossier(campaign, origin), err);
 }
 

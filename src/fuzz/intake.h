@@ -16,7 +16,7 @@ static inline void timing_add(struct timing *timing, uint64_t run_us)
 }
 
 /* Fails if `path` has no file that could be a seed. It runs nothing. */
-int seeds_check(const char *path, const char *out_path, struct error *err);
+int seeds_check(const char *path, const char *out_path, bool cuts, struct error *err);
 /* Adds each seed that the queue lacks. Fails, saying why, if the queue is left without any. */
 int seeds_load(struct campaign *campaign, const char *path, struct timing *timing,
                struct error *err);

@@ -60,6 +60,7 @@ static void read_saved(struct chronicle *chronicle, enum shelf shelf, uint32_t i
         .signal = (int)(number32(line, "signal", 0) & 0x7f),
         .unconfirmed = fields_number(line, "unconfirmed", 0),
         .guarded = fields_number(line, "guarded", 0),
+        .out_of_memory = fields_number(line, "out_of_memory", 0),
     };
 
     map_put(&chronicle->shelves[shelf].by_id, id,
@@ -213,6 +214,7 @@ static fields_writer describe(enum shelf shelf, const struct dossier *dossier)
     put_if_set(&line, "signal", (uint64_t)dossier->signal);
     put_if_set(&line, "unconfirmed", dossier->unconfirmed);
     put_if_set(&line, "guarded", dossier->guarded);
+    put_if_set(&line, "out_of_memory", dossier->out_of_memory);
     return line;
 }
 
@@ -264,7 +266,7 @@ static char *name_for(enum shelf shelf, const struct dossier *dossier)
     put_origin(name, dossier);
     fprintf(name, "%s%s%s", dossier->new_edge ? ",+cov" : "", dossier->new_record ? ",+rec" : "",
             dossier->unconfirmed ? ",unconfirmed" : "");
-    fputs(dossier->guarded ? GUARD_MARK : "", name);
+    fputs(dossier->guarded ? GUARD_MARK : dossier->out_of_memory ? MEMORY_MARK : "", name);
     fclose(name);
     return mem_strdup(text);
 }

@@ -11,6 +11,8 @@
 #include "fuzz/schedule.h"
 
 #define JOURNAL_FILE "journal"
+/* In the name of a hang that was stopped at the limit on memory. */
+#define MEMORY_MARK ",out-of-memory"
 #define MAX_JOURNAL_SIZE ((size_t)1 << 30)
 
 /* How an input was made. The strings are borrowed. */
@@ -41,6 +43,7 @@ struct dossier {
     int signal;       /* of a crash; 0 for an exit code that counts as one */
     bool unconfirmed; /* a crash that did not happen again natively */
     bool guarded;     /* a crash under the heap guard */
+    bool out_of_memory; /* a hang that was stopped at the limit on memory */
 };
 
 /* A journal as read. A zeroed one is empty. */

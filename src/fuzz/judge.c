@@ -7,6 +7,32 @@
 #define REPEATS 3
 #define REPEATS_IF_VARIABLE 7
 
+static struct weights weigh(void *context, edge_id edge)
+{
+    struct campaign *campaign = context;
+    struct edge_table *table = runner_edges(campaign->executor.runner);
+    struct weights weights = edge_table_get(table, edge)->weights;
+
+    reach_add(&campaign->reach, table, edge);
+    for (int metric = 0; metric < METRIC_COUNT; metric++)
+        if (weights.of[metric] <= campaign->options->thresholds.of[metric])
+            weights.of[metric] = 0;
+    return weights;
+}
+
+void judge_start_afresh(struct campaign *campaign)
+{
+    const struct campaign_options *options = campaign->options;
+
+    schedule_free(campaign->schedule);
+    coverage_free(&campaign->coverage);
+    power_free(&campaign->power);
+    map_free(&campaign->reach.blocks);
+    campaign->schedule = schedule_create(options->accounting, options->policy, weigh, campaign);
+    campaign->coverage = (struct coverage){0};
+    campaign->power = (struct power){.schedule = options->power};
+}
+
 struct dossier judge_dossier(const struct campaign *campaign, const struct origin *origin)
 {
     return (struct dossier){.origin = *origin,
@@ -35,7 +61,7 @@ int judge_calibrate(struct campaign *campaign, struct bytes input, const struct 
             return -1;
         out->n_repeats++;
         if (again.ending.outcome == OUTCOME_CRASHED &&
-            findings_take_crash(&campaign->findings, input, &again, judge_dossier(campaign, origin),
+            crashes_take(&campaign->crashes, input, &again, judge_dossier(campaign, origin),
                                 err))
             return -1;
         if (!run_is_sound(&again))
@@ -76,6 +102,7 @@ int judge_admit(struct campaign *campaign, struct bytes input, struct dossier do
         return -1;
     campaign->queue.entries.items[index].handicap =
         (uint32_t)schedule_position(campaign->schedule).cycles;
+    campaign->queue.entries.items[index].wall_us = (uint32_t)MIN(calibration->least_us, UINT32_MAX);
     recheck_note(campaign, index);
     judge_enrol(campaign, index, &campaign->first_hits);
     return 0;
@@ -114,21 +141,26 @@ static int consider(struct campaign *campaign, struct bytes input, const struct 
     return 0;
 }
 
-int judge_run(struct campaign *campaign, struct bytes input, struct run *run,
-              const struct origin *origin, struct error *err)
+static bool has_new_edge(struct campaign *campaign, const struct run *run)
 {
-    struct findings *findings = &campaign->findings;
+    return coverage_novelty(&campaign->coverage, run->hits) == NOVELTY_EDGE;
+}
 
-    if (run->ending.outcome == OUTCOME_TIMED_OUT) {
-        if (findings_take_timeout(findings, input, run, judge_dossier(campaign, origin), err))
-            return -1;
-        /* If it now ends in time, the machine was busy. If it is just slow, it is not wanted. */
-        if (run->ending.outcome == OUTCOME_EXITED &&
-            run->ending.time_us > campaign->executor.timeout_ms * UINT64_C(1000))
-            return 0;
-    }
+/* Beyond the time limit, only an edge is worth an entry's cost. */
+static bool is_too_slow(struct campaign *campaign, const struct run *run)
+{
+    const struct executor *executor = &campaign->executor;
+    uint64_t time_ms = run->ending.time_us / 1000;
+
+    return run->ending.outcome == OUTCOME_EXITED && time_ms > executor->timeout_ms &&
+           (time_ms > executor->most_timeout_ms || !has_new_edge(campaign, run));
+}
+
+static int judge_ended(struct campaign *campaign, struct bytes input, struct run *run,
+                       const struct origin *origin, struct error *err)
+{
     if (run->ending.outcome == OUTCOME_CRASHED)
-        return findings_take_crash(findings, input, run, judge_dossier(campaign, origin), err);
+        return crashes_take(&campaign->crashes, input, run, judge_dossier(campaign, origin), err);
     if (run_is_sound(run))
         power_count_run(&campaign->power, run->hits);
     if (!looks_new(campaign, run))
@@ -136,8 +168,31 @@ int judge_run(struct campaign *campaign, struct bytes input, struct run *run,
     if (executor_vouch(&campaign->executor, input, run, err))
         return -1;
     if (run->ending.outcome == OUTCOME_CRASHED)
-        return findings_take_crash(findings, input, run, judge_dossier(campaign, origin), err);
+        return crashes_take(&campaign->crashes, input, run, judge_dossier(campaign, origin), err);
     return looks_new(campaign, run) ? consider(campaign, input, run, origin, err) : 0;
+}
+
+int judge_run(struct campaign *campaign, struct bytes input, struct run *run,
+              const struct origin *origin, struct error *err)
+{
+    if (run->ending.outcome != OUTCOME_TIMED_OUT)
+        return judge_ended(campaign, input, run, origin, err);
+    if (hangs_take(&campaign->hangs, input, run, judge_dossier(campaign, origin), has_new_edge(campaign, run), err))
+        return -1;
+    return is_too_slow(campaign, run) ? 0 : judge_ended(campaign, input, run, origin, err);
+}
+
+static int judge_waiting(struct campaign *campaign, struct error *err)
+{
+    struct origin origin;
+    struct bytes input;
+    struct run run;
+    int result = hangs_run_waiting(&campaign->hangs, &input, &run, &origin, err);
+
+    if (result == 0 && input.data && !is_too_slow(campaign, &run))
+        result = judge_ended(campaign, input, &run, &origin, err);
+    free(input.data);
+    return result;
 }
 
 int judge_input(struct campaign *campaign, struct bytes input, const struct origin *origin,
@@ -147,7 +202,7 @@ int judge_input(struct campaign *campaign, struct bytes input, const struct orig
 
     if (executor_run(&campaign->executor, input, campaign->executor.timeout_ms, &run, err) ||
         judge_run(campaign, input, &run, origin, err) ||
-        guarding_step(campaign, input, &run, origin, err))
+        guarding_step(campaign, input, &run, origin, err) || judge_waiting(campaign, err))
         return -1;
     return progress_step(campaign, err);
 }

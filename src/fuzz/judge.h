@@ -38,4 +38,7 @@ static inline uint64_t entry_cost(const struct entry *entry)
     return (uint64_t)entry->run_us * entry->size;
 }
 
+/* Forgets all coverage and records. Every entry has to be enrolled again. */
+void judge_start_afresh(struct campaign *campaign);
+
 #endif

@@ -11,6 +11,7 @@ enum severity {
     SEVERITY_WARNING,
 };
 
+struct crash_keys;
 struct stats;
 struct tracer_choice;
 
@@ -23,6 +24,8 @@ struct listener {
     void (*progress)(void *context, const struct stats *stats, bool fuzzing);
     /* After a crash has been saved. */
     void (*crash)(void *context, const char *path);
+    /* For each bug that is new to this instance, whether it is found now or was saved before. */
+    void (*bug)(void *context, const struct crash_keys *keys);
     void *context;
 };
 

@@ -1,25 +1,27 @@
 #include "fuzz/native.h"
 
-int native_run(struct native *native, struct bytes input, unsigned timeout_ms, struct ending *out,
-               struct error *err)
-{
-    struct execution execution;
+/* Unlike the campaign's runs, these begin with the program's start-up. */
+#define START_UP_MS 5000
 
-    native->options.kind = TRACER_NONE;
-    native->options.exec_mode = EXEC_SPAWN;
-    native->options.n_modules = 0;
-    native->options.start_at = NULL;
-    native->options.for_campaign = false;
-    if ((!native->tracer && tracer_open(&native->options, &native->tracer, err)) ||
-        tracer_run(native->tracer, input.data, input.size, timeout_ms, &execution, err))
-        return -1;
-    *out = execution.ending;
-    return 0;
+int native_examine(struct native *native, struct bytes input, unsigned timeout_ms,
+                   const struct finding **out, struct error *err)
+{
+    enum guard_use use = native->heap_guard == GUARD_OFF ? GUARD_OFF : GUARD_QUEUE;
+
+    if (!native->finding)
+        native->finding = mem_alloc(1, sizeof(*native->finding));
+    *out = native->finding;
+    if ((native->lab || lab_open(&native->options, use, timeout_ms + START_UP_MS, &native->lab, err) == 0) &&
+        lab_investigate(native->lab, input, native->finding, err) == 0)
+        return 0;
+    native->finding->seen.outcome = OUTCOME_EXITED;
+    return -1;
 }
 
 void native_close(struct native *native)
 {
-    if (native->tracer)
-        tracer_close(native->tracer);
-    native->tracer = NULL;
+    lab_close(native->lab);
+    free(native->finding);
+    native->lab = NULL;
+    native->finding = NULL;
 }

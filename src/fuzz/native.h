@@ -1,18 +1,20 @@
-/* Runs an input on the program as it is: untraced, and in a new process. */
+/* Examines a crash on the program as it is: untraced, in a new process, and as triage would. */
 #ifndef FUZZ_NATIVE_H
 #define FUZZ_NATIVE_H
 
-#include "base/file.h"
-#include "trace/tracer.h"
+#include "triage/lab.h"
 
-/* The owner sets `options` and zeroes the rest. The first run opens the tracer. */
+/* The owner sets the first two and zeroes the rest. The first examination opens the lab. */
 struct native {
     struct tracer_options options;
-    struct tracer *tracer;
+    enum guard_use heap_guard;
+    struct lab *lab;
+    struct finding *finding;
 };
 
-int native_run(struct native *native, struct bytes input, unsigned timeout_ms, struct ending *out,
-               struct error *err);
+/* `out` is valid until the next call. After a failure it shows no crash. */
+int native_examine(struct native *native, struct bytes input, unsigned timeout_ms,
+                   const struct finding **out, struct error *err);
 void native_close(struct native *native);
 
 #endif

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "fuzz/state.h"
+#include "base/deadline.h"
 
 #define SECOND_US UINT64_C(1000000)
 #define TICK_US (SECOND_US / 4)
@@ -41,6 +42,8 @@ void progress_start(struct campaign *campaign)
     progress->samples[0].time_us = progress->start_us;
     progress->samples[0].execs = stats->execs_done;
     progress->n_samples = 1;
+    if (campaign->options->max_seconds)
+        deadline_set(campaign->options->max_seconds * SECOND_US);
     announce(campaign, runner_choice(campaign->executor.runner));
 }
 
@@ -96,7 +99,7 @@ static void report(struct campaign *campaign)
     stats->edges_unstable = campaign->coverage.n_unstable;
     stats->stability = coverage_stability(&campaign->coverage);
     stats->bitmap_cvg = reach_percent(&campaign->reach);
-    stats->exec_timeout = campaign->executor.timeout_ms;
+    stats->exec_timeout = campaign->executor.usual_timeout_ms;
     stats_set_text(stats->culling, culling_name(summary.culling));
     stats_set_text(stats->tracer, tracer_kind_name(choice->kind));
     stats_set_text(stats->exec_mode, exec_mode_name(choice->exec_mode));
@@ -135,6 +138,23 @@ static bool note_modules(struct campaign *campaign)
     return grown;
 }
 
+static void check_risky_names(const struct campaign *campaign)
+{
+    const struct edge_table *table = runner_edges(campaign->executor.runner);
+    ARRAY(const struct image *) images = {0};
+
+    if (!campaign->options->risky_path)
+        return;
+    for (size_t i = 0; i < campaign->reach.modules.count; i++)
+        array_push(&images, edge_table_image(table, campaign->reach.modules.items[i]));
+    char *names = risky_list_unmatched(campaign->risky, images.items, images.count);
+    if (names)
+        listener_say(campaign->listener, SEVERITY_WARNING,
+                     "--risky names functions that no traced module has or calls so far: %s", names);
+    free(names);
+    array_free(&images);
+}
+
 static void give_advice(struct campaign *campaign)
 {
     struct progress *progress = &campaign->progress;
@@ -144,9 +164,10 @@ static void give_advice(struct campaign *campaign)
         return;
     if (!progress->warned_of_no_finds && stats->corpus_count == 1 && stats->saved_crashes == 0) {
         progress->warned_of_no_finds = true;
-        listener_say(campaign->listener, SEVERITY_WARNING,
-                     "no input has taken a new path yet; check that the program reads it (@@ "
-                     "stands for its path) and accepts the seed");
+        listener_say(campaign->listener, SEVERITY_WARNING, "no input has taken a new path yet; %s",
+                     campaign->options->tracer.start_at
+                         ? "if the program reads it before the place that --start-at names, every run has the first one"
+                         : "check that the program reads it (@@ stands for its path) and accepts the seed");
     }
     if (!progress->warned_of_damage && stats->traces_damaged > stats->execs_done / 10) {
         progress->warned_of_damage = true;
@@ -186,6 +207,7 @@ int progress_begin_fuzzing(struct campaign *campaign, struct error *err)
     progress->culling = schedule_turn(campaign->schedule);
     progress->fuzzing = true;
     note_modules(campaign);
+    check_risky_names(campaign);
     report(campaign);
     if (!folder_has(campaign->folder, PLOT_FILE) &&
         folder_write(campaign->folder, PLOT_FILE, stats_plot_header, strlen(stats_plot_header),
@@ -202,7 +224,7 @@ static enum campaign_end check_limits(const struct campaign *campaign)
     if (options->stop && *options->stop)
         return END_INTERRUPTED;
     if (!progress->fuzzing)
-        return END_NOT_YET;
+        return deadline_is_overdue() ? END_TIME : END_NOT_YET;
     if (options->until_crash && campaign->findings.n_confirmed_now > 0)
         return END_CRASH;
     if (options->max_execs &&

@@ -1,13 +1,13 @@
 #include "fuzz/ptfuzz.h"
 
 #include "cfg/graph.h"
-#include "trace/program.h"
+#include "target/program.h"
 
 #define NO_SLOT UINT32_MAX
 
 int ptfuzz_configure(struct campaign_options *options, char **program, struct error *err)
 {
-    if (program_find(options->tracer.argv[0], program, err))
+    if (program_find(options->tracer.target.argv[0], program, err))
         return -1;
     options->tracer.modules = (const char *const *)program;
     options->tracer.n_modules = 1;

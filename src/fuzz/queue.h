@@ -11,6 +11,7 @@ struct entry {
     char *name;  /* relative to the folder */
     size_t size;
     uint32_t depth, run_us, rounds;
+    uint32_t wall_us; /* by the clock even in a repeatable campaign, and not stored */
     uint32_t n_edges;
     uint32_t handicap; /* queue cycles that had passed when it was found, less those made up for */
     bool variable, retired;

@@ -1,3 +1,4 @@
+#include <inttypes.h>
 #include <string.h>
 
 #include "fuzz/intake.h"
@@ -44,11 +45,34 @@ static int compare_targets(struct campaign *campaign, struct manifest *old, bool
     return journal_note_changed_target(campaign->folder, err);
 }
 
+/* Keeps the old manifest for the crashes that were found under it. Their ids are never used again. */
+static int keep_old_target(struct campaign *campaign, const char *path, const struct manifest *old, struct error *err)
+{
+    uint32_t *next_id = &campaign->findings.next_id[SHELF_CRASHES];
+    earlier_manifests earlier = {0};
+    struct saved_files saved = {0};
+    bool failed = manifest_read_earlier(path, &earlier, err) || folder_list(campaign->folder, SHELF_CRASHES, &saved, err);
+    uint32_t above_last = saved.files.count ? saved.files.items[saved.files.count - 1].id + 1 : 0;
+
+    *next_id = earlier.count ? earlier.items[earlier.count - 1].crashes_below : 0;
+    if (!failed && above_last > *next_id && target_difference(&old->target, &campaign->manifest.target, false)) {
+        char *name = mem_printf(EARLIER_MANIFEST_PREFIX "%" PRIu32, above_last);
+        fields_writer text = manifest_format(old);
+        failed = folder_write(campaign->folder, name, text.items, text.count, err);
+        array_free(&text);
+        free(name);
+    }
+    *next_id = MAX(*next_id, above_last);
+    saved_files_free(&saved);
+    manifest_free_earlier(&earlier);
+    return failed ? -1 : 0;
+}
+
 int resume_read(struct campaign *campaign, bool *changed, struct error *err)
 {
     char *path = mem_printf("%s/%s", campaign->options->out_path, campaign->options->name);
     struct manifest old;
-    bool failed = manifest_read(path, &old, err) || read_counters(campaign, err) ||
+    bool failed = manifest_read(path, &old, err) || read_counters(campaign, err) || keep_old_target(campaign, path, &old, err) ||
                   compare_targets(campaign, &old, changed, err);
 
     manifest_free(&old);
@@ -56,16 +80,40 @@ int resume_read(struct campaign *campaign, bool *changed, struct error *err)
     return failed ? -1 : 0;
 }
 
-static int recall_findings(struct campaign *campaign, enum shelf shelf, struct error *err)
+static int recall_crashes(struct campaign *campaign, struct error *err)
+{
+    char *path = folder_path(campaign->folder, ".");
+    struct native native = {.heap_guard = campaign->options->heap_guard};
+    earlier_manifests earlier = {0};
+    struct saved_files saved = {0};
+    bool failed = manifest_read_earlier(path, &earlier, err) || folder_list(campaign->folder, SHELF_CRASHES, &saved, err);
+
+    for (size_t i = 0, open = SIZE_MAX; i < saved.files.count && !failed && !campaign->end; i++) {
+        size_t index = manifest_find_earlier(&earlier, saved.files.items[i].id);
+        if (index != open && index < earlier.count) {
+            native_close(&native);
+            native.options = manifest_tracer_options(&earlier.items[index].manifest);
+            open = index;
+        }
+        failed = crashes_recall(&campaign->crashes, &saved.files.items[i], index < earlier.count ? &native : NULL, err) ||
+                 progress_step(campaign, err);
+    }
+    native_close(&native);
+    saved_files_free(&saved);
+    manifest_free_earlier(&earlier);
+    free(path);
+    return failed ? -1 : 0;
+}
+
+static int recall_hangs(struct campaign *campaign, struct error *err)
 {
     struct saved_files saved;
-    int failed = folder_list(campaign->folder, shelf, &saved, err);
+    int failed = folder_list(campaign->folder, SHELF_HANGS, &saved, err);
 
     for (size_t i = 0; i < saved.files.count && !failed && !campaign->end; i++)
-        failed = findings_recall(&campaign->findings, shelf, &saved.files.items[i], err) ||
-                 progress_step(campaign, err);
+        failed = hangs_recall(&campaign->hangs, &saved.files.items[i], err) || progress_step(campaign, err);
     saved_files_free(&saved);
-    return failed ? -1 : 0;
+    return failed ? -1 : hangs_recall_waiting(&campaign->hangs, err);
 }
 
 /* Stored times keep the costs, and so the records, as they were. Others are measured now. */
@@ -86,6 +134,7 @@ static int restore_entry(struct campaign *campaign, entry_id index, struct bytes
         if (journal_note_time(campaign->folder, entry->id, entry->run_us, entry->variable, err))
             return -1;
     }
+    entry->wall_us = (uint32_t)MIN(calibration.least_us, UINT32_MAX);
     timing_add(timing, calibration.least_us);
     judge_enrol(campaign, index, calibrates ? &campaign->first_hits : run->hits);
     if (entry->rounds > 0)
@@ -109,7 +158,7 @@ static int replay_entry(struct campaign *campaign, entry_id index, struct timing
         if (run_is_sound(&run) && run.hits->n_touched > 0)
             return restore_entry(campaign, index, input, &run, timing, err);
         if (run.ending.outcome == OUTCOME_CRASHED &&
-            findings_take_crash(&campaign->findings, input, &run, judge_dossier(campaign, &origin),
+            crashes_take(&campaign->crashes, input, &run, judge_dossier(campaign, &origin),
                                 err))
             return -1;
     }
@@ -160,8 +209,8 @@ int resume_replay(struct campaign *campaign, struct timing *timing, struct error
     struct stats *stats = &campaign->stats;
 
     stats_set_text(stats->stage, "running the saved inputs again");
-    if (adopt_queue(campaign, err) || recall_findings(campaign, SHELF_CRASHES, err) ||
-        recall_findings(campaign, SHELF_HANGS, err))
+    if (adopt_queue(campaign, err) || recall_crashes(campaign, err) ||
+        recall_hangs(campaign, err))
         return -1;
     size_t count = campaign->queue.entries.count;
     for (entry_id index = 0; index < count && !campaign->end; index++)

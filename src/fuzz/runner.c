@@ -8,14 +8,13 @@
 #include "fuzz/audit.h"
 #include "fuzz/trace_folder.h"
 #include "trace/selection.h"
+#include "target/pins.h"
 
 /* Enough for the pt tracer to learn each thing that it can learn, and to grow its buffer fully. */
 #define MAX_REPEATS 10
 /* Fresh runs that must all be alike before a restored run that differs is held against snapshots.
  */
 #define FRESH_REPEATS 8
-/* libipt takes about a second for this much, and a hang may leave sixty times as much. */
-#define MAX_VERIFIED_SIZE ((size_t)4 << 20)
 
 struct runner {
     struct tracer *tracer;
@@ -44,6 +43,7 @@ int runner_open(const struct tracer_options *options, const struct risky_list *r
         runner_close(runner);
         return -1;
     }
+    runner->decoders.launch = tracer_launch(runner->tracer);
     *out = runner;
     return 0;
 }
@@ -85,8 +85,10 @@ static void note_modules(struct runner *runner, const struct layout *layout)
         bool known = path[0] != '/';
         for (size_t k = 0; k < runner->loaded.count && !known; k++)
             known = strcmp(runner->loaded.items[k], path) == 0;
-        if (!known)
-            array_push(&runner->loaded, mem_strdup(path));
+        if (known)
+            continue;
+        array_push(&runner->loaded, mem_strdup(path));
+        pins_add(runner->decoders.launch->target.pins, path);
     }
 }
 
@@ -287,7 +289,7 @@ bool runner_verify(struct runner *runner, struct run *run)
 
     if (runner->packets_are_gone)
         return true;
-    if (run->ending.outcome != OUTCOME_EXITED && run->trace_size > MAX_VERIFIED_SIZE &&
+    if (run->trace_size > MAX_VERIFIED_SIZE &&
         beginnings_agree(runner))
         return true;
     if (decode(runner, ENGINE_LIBIPT, &runner->other_hits, &reference, &unexpected))
@@ -317,7 +319,7 @@ size_t runner_last_branches(struct runner *runner, size_t stream, struct transfe
 
 int runner_save_trace(const struct runner *runner, const char *folder, struct error *err)
 {
-    struct decoders decoders = {.table = edge_table_create(NULL)};
+    struct decoders decoders = {.table = edge_table_create(NULL), .launch = runner->decoders.launch};
     const struct execution *last = &runner->last;
     ARRAY(struct packet_stream) streams = {0};
 
@@ -385,6 +387,10 @@ int runner_explain_no_edges(const struct runner *runner, struct error *err)
     if (damage) {
         error_set(err, "the trace shows no edges, and is damaged: %s", damage);
         return error_remedy(err, "run `ptortoise doctor --selftest`, or try the other --tracer");
+    }
+    if (runner->last.ending.left_child) {
+        error_set(err, "the trace shows no edges: %s exits and leaves its work to a child in the background, as a daemon does", runner_choice(runner)->program_path);
+        return error_remedy(err, "a run ends with the first process; give the program its option for staying in the foreground");
     }
     if (runner->selection.n_names) {
         error_set(err,

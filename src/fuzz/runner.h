@@ -5,6 +5,9 @@
 #include "decoder/decoder.h"
 #include "trace/tracer.h"
 
+/* libipt takes up to a second for this much, and a run may leave a hundred times as much. */
+#define MAX_VERIFIED_SIZE ((size_t)2 << 20)
+
 struct run {
     struct ending ending;
     enum trace_quality quality;
@@ -37,7 +40,7 @@ int runner_confirm(struct runner *runner, const uint8_t *input, size_t size, uns
 
 /*
  * Decodes the last run again with libipt, whose answer then stands in `run`. Returns whether the
- * engines agreed. Of a crash or a hang, it is enough that they agree on the first 4 MiB.
+ * engines agreed. It is enough that they agree on the first MAX_VERIFIED_SIZE bytes.
  */
 bool runner_verify(struct runner *runner, struct run *run);
 

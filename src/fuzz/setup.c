@@ -26,7 +26,7 @@ int setup_check(const struct campaign_options *options, struct error *err)
         return error_remedy(err, "give -o the folder above it");
     }
     if (options->seeds_path)
-        return options->may_resume && has_campaign ? 0 : seeds_check(options->seeds_path, out, err);
+        return options->may_resume && has_campaign ? 0 : seeds_check(options->seeds_path, out, options->cuts_seeds, err);
     if (has_campaign)
         return 0;
     error_set(err, "there is no ptortoise campaign to resume in %s/%s", out, name);
@@ -36,14 +36,13 @@ int setup_check(const struct campaign_options *options, struct error *err)
                         "give -o, and -M or -S, as the first time; or start one with -i SEEDS");
 }
 
-static int holds_inputs(const struct folder *folder, bool *holds, struct error *err)
+static int count_inputs(const struct folder *folder, size_t counts[SHELF_COUNT], struct error *err)
 {
-    *holds = false;
     for (int shelf = 0; shelf < SHELF_COUNT; shelf++) {
         struct saved_files saved;
         if (folder_list(folder, shelf, &saved, err))
             return -1;
-        *holds |= saved.files.count + saved.n_strangers > 0;
+        counts[shelf] = saved.files.count + saved.n_strangers;
         saved_files_free(&saved);
     }
     return 0;
@@ -52,12 +51,15 @@ static int holds_inputs(const struct folder *folder, bool *holds, struct error *
 static int claim(struct campaign *campaign, const char *path, bool *resumes, struct error *err)
 {
     const struct campaign_options *options = campaign->options;
-    bool in_use;
+    size_t counts[SHELF_COUNT];
 
-    if (folder_open(path, &campaign->folder, err) || holds_inputs(campaign->folder, &in_use, err))
+    if (folder_open(path, &campaign->folder, err) || count_inputs(campaign->folder, counts, err))
         return -1;
     bool is_ours = folder_has(campaign->folder, MANIFEST_FILE);
-    *resumes = !options->seeds_path || (options->may_resume && is_ours && in_use);
+    bool in_use = counts[SHELF_QUEUE] || counts[SHELF_CRASHES] || counts[SHELF_HANGS];
+    /* A start whose seeds all crashed goes on with the new ones, and keeps those crashes. */
+    bool never_fuzzed = counts[SHELF_QUEUE] == 0 && !folder_has(campaign->folder, STATS_FILE);
+    *resumes = !options->seeds_path || ((options->may_resume || never_fuzzed) && is_ours && in_use);
     if (*resumes)
         return 0;
     if (in_use) {
@@ -88,28 +90,11 @@ void setup_describe(struct campaign *campaign)
 
     manifest_set_target(manifest, &options->tracer,
                         runner_choice(campaign->executor.runner)->program_path);
+    campaign->executor.native.options.target.argv = manifest->target.argv;
     manifest->seeds_path = options->seeds_path ? realpath(options->seeds_path, NULL) : NULL;
     manifest->risky_path = options->risky_path ? realpath(options->risky_path, NULL) : NULL;
     manifest->metric = mem_strdup(accounting_name(options->accounting));
     manifest->thresholds = options->thresholds;
-}
-
-static void put_quoted(FILE *out, const char *word)
-{
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./@:,=";
-
-    if (word[0] && !word[strspn(word, plain)]) {
-        fputs(word, out);
-        return;
-    }
-    fputc('\'', out);
-    for (; *word; word++)
-        if (*word == '\'')
-            fputs("'\\''", out);
-        else
-            fputc(*word, out);
-    fputc('\'', out);
 }
 
 static void put_command(FILE *out, const struct campaign *campaign)
@@ -117,8 +102,9 @@ static void put_command(FILE *out, const struct campaign *campaign)
     char *const *command = campaign->options->command;
 
     for (size_t i = 0; command && command[i]; i++) {
-        fputs(i ? " " : "", out);
-        put_quoted(out, command[i]);
+        char *word = text_shell_word(command[i]);
+        fprintf(out, "%s%s", i ? " " : "", word);
+        free(word);
     }
 }
 
@@ -138,8 +124,8 @@ static void put_setup(FILE *out, const struct campaign *campaign)
 
 static void put_cmdline(FILE *out, const struct campaign *campaign)
 {
-    for (size_t i = 0; i < campaign->manifest.argv.count; i++)
-        fprintf(out, "%s\n", campaign->manifest.argv.items[i]);
+    for (size_t i = 0; campaign->manifest.target.argv[i]; i++)
+        fprintf(out, "%s\n", campaign->manifest.target.argv[i]);
 }
 
 static char *compose(void (*put)(FILE *, const struct campaign *), const struct campaign *campaign)
@@ -164,7 +150,7 @@ int setup_write(struct campaign *campaign, struct error *err)
     folder_remove(folder, MAIN_NODE_FILE);
     bool failed = folder_prepare(folder, err) || progress_write_manifest(campaign, err) ||
                   folder_write(folder, "cmdline", cmdline, strlen(cmdline), err) ||
-                  folder_write(folder, "fuzzer_setup", setup, strlen(setup), err) ||
+                  folder_write(folder, SETUP_FILE, setup, strlen(setup), err) ||
                   (campaign->options->is_main && folder_write(folder, MAIN_NODE_FILE, "", 0, err));
     free(cmdline);
     free(setup);

@@ -71,6 +71,7 @@ int stage_run_round(struct campaign *campaign, entry_id index, struct round *rou
         schedule_retire(campaign->schedule, index);
         return 0;
     }
+    executor_allow_for(&campaign->executor, entry->wall_us);
     round->entry = index;
     round->input.size = input.size;
     memcpy(round->input.data, input.data, input.size);

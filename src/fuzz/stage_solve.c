@@ -68,7 +68,10 @@ static int attempt_entry(struct campaign *campaign, const struct round *round, s
     assignment.origin.depth = entry->depth + 1;
     if (queue_read(&campaign->queue, lead.entry, &assignment.input, &unreadable))
         return 0;
-    if (solver_attempt(campaign, &assignment, err))
+    executor_allow_for(&campaign->executor, entry->wall_us);
+    int failed = solver_attempt(campaign, &assignment, err);
+    executor_allow_for(&campaign->executor, campaign->queue.entries.items[round->entry].wall_us);
+    if (failed)
         return -1;
     if (campaign->end || campaign->solver->broken)
         return 0;

@@ -5,7 +5,9 @@
 #include "fuzz/campaign.h"
 #include "fuzz/coverage.h"
 #include "fuzz/dictionary.h"
-#include "fuzz/findings.h"
+#include "fuzz/crashes.h"
+#include "fuzz/hangs.h"
+#include "target/pins.h"
 #include "fuzz/guarding.h"
 #include "fuzz/manifest.h"
 #include "fuzz/progress.h"
@@ -21,11 +23,14 @@ struct campaign {
 
     struct folder *folder;
     struct manifest manifest;
+    struct pins pins;
     struct chronicle chronicle;
     struct stats stats;
 
     struct executor executor;
     struct findings findings;
+    struct crashes crashes;
+    struct hangs hangs;
     struct guarding guarding;
     struct queue queue;
     struct coverage coverage;

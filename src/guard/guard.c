@@ -1,5 +1,7 @@
 #include "guard/guard.h"
 
+#include <string.h>
+
 #include "base/memory.h"
 #include "guard/library.h"
 #include "trace/shared_file.h"
@@ -13,7 +15,8 @@ struct guard {
     struct tracer *tracer;
     struct shared_file desk;
     struct preload preload;
-    char *library, *variable;
+    char *library;
+    struct fault fault; /* of the last crash */
     uint64_t aligned; /* the classes that are known to need it */
     uint64_t n_runs;
     bool is_usual[EXIT_CODE_COUNT]; /* the program has exited so with all blocks aligned */
@@ -38,7 +41,8 @@ void guard_apply(struct guard *guard, struct tracer_options *options)
 {
     options->preload = &guard->preload;
     /* Its pages would exhaust any limit on the address space, so it counts the bytes itself. */
-    options->memory_limit_mb = 0;
+    options->target.no_memory_limit |= options->target.memory_limit_mb != 0;
+    options->target.memory_limit_mb = 0;
 }
 
 static bool starts_unguarded(struct tracer_options options)
@@ -55,7 +59,7 @@ static bool starts_unguarded(struct tracer_options options)
 static int start(struct guard *guard, struct error *err)
 {
     const struct guard_desk *desk = guard_desk(guard);
-    const char *name = guard->options.argv[0];
+    const char *name = guard->options.target.argv[0];
 
     if (tracer_open(&guard->options, &guard->tracer, err))
         return starts_unguarded(guard->options)
@@ -71,26 +75,22 @@ static int start(struct guard *guard, struct error *err)
     return 0;
 }
 
-int guard_open(const struct tracer_options *target, struct guard **out, struct error *err)
+int guard_open(const struct tracer_options *options, struct guard **out, struct error *err)
 {
     struct guard *guard = mem_alloc(1, sizeof(*guard));
 
     if (guard_library_install(&guard->library, err) ||
         shared_file_create(&guard->desk, "guard", GUARD_PAGE, err))
         goto fail;
-    guard_desk(guard)->limit_bytes = target->memory_limit_mb << 20;
-    guard->variable = mem_printf(GUARD_VARIABLE "=%s", guard->desk.path);
-    guard->preload = (struct preload){guard->library, guard->variable, &guard_desk(guard)->run};
+    guard_desk(guard)->limit_bytes = options->target.memory_limit_mb << 20;
+    guard->preload = (struct preload){guard->library, GUARD_VARIABLE, guard->desk.fd, &guard_desk(guard)->run};
     /* Forked at its entry point, so that the blocks which it makes early get each layout too. */
     guard->options = (struct tracer_options){
         .kind = TRACER_NONE,
-        .exec_mode = target->exec_mode == EXEC_SPAWN ? EXEC_SPAWN : EXEC_AUTO,
-        .argv = target->argv,
-        .cwd = target->cwd,
-        .input_path = target->input_path,
-        .input_extension = target->input_extension,
+        .exec_mode = options->exec_mode == EXEC_SPAWN ? EXEC_SPAWN : EXEC_AUTO,
+        .target = options->target,
         .single_run = true,
-        .for_campaign = target->for_campaign,
+        .for_campaign = options->for_campaign,
     };
     guard_apply(guard, &guard->options);
     if (start(guard, err))
@@ -108,7 +108,6 @@ void guard_close(struct guard *guard)
         return;
     tracer_close(guard->tracer);
     shared_file_close(&guard->desk);
-    free(guard->variable);
     free(guard->library);
     free(guard);
 }
@@ -131,7 +130,13 @@ static struct ending run(struct exam *exam, struct guard_setting setting)
     guard->n_runs++;
     exam->failed = exam->failed || tracer_run(guard->tracer, exam->input.data, exam->input.size,
                                               exam->timeout_ms, &execution, exam->err);
-    return exam->failed ? (struct ending){.outcome = OUTCOME_TIMED_OUT} : execution.ending;
+    if (exam->failed)
+        return (struct ending){.outcome = OUTCOME_TIMED_OUT};
+    if (execution.ending.fault) {
+        memcpy(&guard->fault, execution.ending.fault, sizeof(guard->fault));
+        execution.ending.fault = &guard->fault;
+    }
+    return execution.ending;
 }
 
 static bool are_alike(struct ending a, struct ending b)
@@ -164,13 +169,12 @@ static uint64_t find_classes_in_need(struct exam *exam, struct ending usual)
 static struct guard_verdict verdict_of(struct ending ending, struct guard_setting setting)
 {
     return (struct guard_verdict){ending.outcome,
-                                  ending.outcome == OUTCOME_CRASHED ? ending.status : 0, setting,
-                                  .learned = false};
+                                  ending.outcome == OUTCOME_CRASHED ? ending.status : 0, setting, .fault = ending.fault};
 }
 
 static bool is_overrun(struct ending ending)
 {
-    return ending.fault_address >= GUARD_PAGE && ending.fault_address % GUARD_PAGE < NEAR_MISS;
+    return ending.fault && ending.fault->address >= GUARD_PAGE && ending.fault->address % GUARD_PAGE < NEAR_MISS;
 }
 
 /*

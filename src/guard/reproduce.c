@@ -3,118 +3,179 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
+#include <sys/personality.h>
 
-#include "base/memory.h"
-#include "trace/input.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "target/environment.h"
+#include "target/program.h"
 
-static char *quoted(const char *word)
-{
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./@:,=";
-
-    if (word[0] && !word[strspn(word, plain)])
-        return mem_strdup(word);
-    char *result = mem_alloc(strlen(word) + 1, 4), *at = result;
-    *at++ = '\'';
-    for (; *word; word++)
-        at = *word == '\'' ? stpcpy(at, "'\\''") : mempcpy(at, word, 1);
-    *at = '\'';
-    return result;
-}
+/* gdb stops whenever any process exits. This goes on until one gets a signal, or none is left. */
+static const char follow_children[] =
+    "'set detach-on-fork off' 'set schedule-multiple on' 'set print inferior-events off' run "
+    "'while $_thread == 0' 'inferior 1' continue end";
 
 static void put_word(FILE *out, const char *before, const char *word, const char *after)
 {
-    char *text = quoted(word);
+    char *text = text_shell_word(word);
 
     fprintf(out, "%s%s%s", before, text, after);
     free(text);
 }
 
-static void put_arguments(FILE *out, char *const *argv, const char *input)
+/* The copy's path as the shell is to read it. $t is a new folder. */
+static char *copy_path(const struct target *target)
 {
-    for (size_t i = 1; argv[i]; i++) {
-        char *argument = input_substitute(argv[i], input);
-        put_word(out, " ", argument, "");
-        free(argument);
-    }
+    if (target->input_path)
+        return text_shell_word(target->input_path);
+    bool has_extension = target->input_extension && target_names_input(target);
+    char *name = mem_printf("/input%s%s", has_extension ? "." : "", has_extension ? target->input_extension : "");
+    char *word = text_shell_word(name), *path = mem_printf("\"$t\"%s", word);
+    free(word);
+    free(name);
+    return path;
 }
 
-/* Assignments, each followed by a blank. */
-static char *environment_of(const struct reproduction *reproduction)
+static void put_preparation(FILE *out, const struct reproduction *reproduction, const char *copy)
+{
+    const struct target *target = reproduction->target;
+    char *input = file_absolute(reproduction->input_path, NULL), *folder = realpath(target->cwd ? target->cwd : ".", NULL);
+
+    put_word(out, "cd ", folder ? folder : ".", " && t=$(mktemp -d) && ");
+    if (target->input_path)
+        fprintf(out, "f=%s && { [ ! -e \"$f\" ] || mv -- \"$f\" \"$t\"/saved; } && trap 'rm -f -- \"$f\"; "
+                     "[ ! -e \"$t\"/saved ] || mv -- \"$t\"/saved \"$f\" && rm -rf \"$t\"' EXIT", copy);
+    else
+        fputs("trap 'rm -rf \"$t\"' EXIT", out);
+    put_word(out, " && trap exit INT && cp -- ", input, " ");
+    fprintf(out, "%s && ", copy);
+    free(folder);
+    free(input);
+}
+
+static void put_arguments(FILE *out, const struct target *target, const char *copy)
+{
+    for (char *const *argument = target->argv + 1; *argument; argument++) {
+        const char *rest = *argument;
+        fputc(' ', out);
+        for (const char *mark; (mark = strstr(rest, "@@")); rest = mark + 2) {
+            char *before = mem_printf("%.*s", (int)(mark - rest), rest);
+            if (before[0])
+                put_word(out, "", before, "");
+            fputs(copy, out);
+            free(before);
+        }
+        if (rest[0] || rest == *argument)
+            put_word(out, "", rest, "");
+    }
+    if (!target->input_path && !target_names_input(target))
+        fprintf(out, " <%s", copy);
+}
+
+/* Text that is written with stdio, and then the caller's to free. */
+struct draft {
+    FILE *out;
+    char *text;
+    size_t size;
+};
+
+static FILE *begin(struct draft *draft)
+{
+    if (!(draft->out = open_memstream(&draft->text, &draft->size)))
+        abort();
+    return draft->out;
+}
+
+static char *finish(struct draft *draft)
+{
+    fclose(draft->out);
+    return draft->text;
+}
+
+/* "env NAME=VALUE... ", or nothing. */
+static char *compose_environment(const struct reproduction *reproduction)
 {
     static const char *const layouts[] = GUARD_LAYOUT_NAMES;
     const struct guard_setting *setting = &reproduction->setting;
-    char aligned[20] = "";
+    environment settings = environment_for(reproduction->target, (struct environment_options){
+        .preload = reproduction->library, .omit_run_times = !reproduction->is_sanitized, .for_people = true});
+    struct draft draft;
 
-    if (!reproduction->library)
-        return mem_strdup("");
-    if (setting->aligned)
-        snprintf(aligned, sizeof(aligned), ":%" PRIx64, setting->aligned);
-    char *library = quoted(reproduction->library);
-    char *text = mem_printf("LD_PRELOAD=%s " GUARD_VARIABLE "=%s%s ", library,
-                            layouts[setting->layout], aligned);
-    free(library);
-    return text;
+    if (reproduction->library)
+        array_push(&settings, setting->aligned ? mem_printf(GUARD_VARIABLE "=%s:%" PRIx64, layouts[setting->layout], setting->aligned)
+                                               : mem_printf(GUARD_VARIABLE "=%s", layouts[setting->layout]));
+    begin(&draft);
+    for (size_t i = 0; i < settings.count; i++)
+        put_word(draft.out, i ? "" : "env ", settings.items[i], " ");
+    environment_free(&settings);
+    return finish(&draft);
 }
 
-/* Returns the path that the target is to read, which the caller frees. */
-static char *put_preparation(FILE *out, const struct reproduction *reproduction)
+/* The flag is this process's own, and counts only at exec. */
+static bool can_fix_addresses(void)
 {
-    const struct tracer_options *target = reproduction->target;
-    char *input = realpath(reproduction->input_path, NULL), *here = get_current_dir_name();
-    char *copy = NULL;
+    unsigned long before = (unsigned long)personality(0xffffffff);
 
-    if (!input)
-        input = mem_strdup(reproduction->input_path);
-    put_word(out, "cd ", target->cwd ? target->cwd : here ? here : ".", " && ");
-    free(here);
-    if (target->input_path)
-        copy = mem_strdup(target->input_path);
-    else if (target->input_extension && input_is_named(target->argv))
-        copy = mem_printf("crash-input.%s", target->input_extension);
-    if (!copy)
-        return input;
-    put_word(out, "cp ", input, " ");
-    put_word(out, "", copy, " && ");
-    free(input);
-    return copy;
+    return personality(before | ADDR_NO_RANDOMIZE) >= 0 && personality(before) >= 0;
+}
+
+static void put_run(FILE *out, const struct reproduction *reproduction, const char *variables, const char *copy)
+{
+    const struct target *target = reproduction->target;
+
+    if (target->memory_limit_mb && !reproduction->library)
+        fprintf(out, "ulimit -v %" PRIu64 " && ", target->memory_limit_mb << 10);
+    /* Where a wild pointer lands depends on where things lie. */
+    fputs(can_fix_addresses() ? "setarch -R " : "", out);
+    put_word(out, variables, target->argv[0], "");
+    put_arguments(out, target, copy);
+}
+
+/* gdb hands its arguments to a shell, which finds $t in its environment. It cannot load a script. */
+static void put_debug(FILE *out, const struct reproduction *reproduction, const char *variables, const char *copy)
+{
+    const struct target *target = reproduction->target;
+    char *program = NULL;
+    struct error absent;
+    struct draft draft;
+
+    if (program_find(target->argv[0], &program, &absent))
+        program = mem_strdup(target->argv[0]);
+    char **words = program_command(program);
+    fputs("set args", begin(&draft));
+    for (size_t i = 1; words[i]; i++)
+        put_word(draft.out, " ", words[i], "");
+    put_arguments(draft.out, target, copy);
+    char *arguments = finish(&draft), *wrapper = mem_printf("set exec-wrapper %s", variables);
+
+    fputs("export t && ", out);
+    if (reproduction->has_forked)
+        fprintf(out, "printf '%%s\\n' %s >\"$t\"/gdb && ", follow_children);
+    fputs("gdb -q", out);
+    if (variables[0])
+        put_word(out, " -ex ", wrapper, "");
+    put_word(out, " -ex ", arguments, reproduction->has_forked ? " -x \"$t\"/gdb " : " -ex run ");
+    put_word(out, "", words[0], "");
+    for (size_t i = 0; words[i]; i++)
+        free(words[i]);
+    free(words);
+    free(wrapper);
+    free(arguments);
+    free(program);
 }
 
 static char *compose(const struct reproduction *reproduction, bool in_gdb)
 {
-    const struct tracer_options *target = reproduction->target;
-    bool reads_stdin = !target->input_path && !input_is_named(target->argv);
-    char *text = NULL, *run_text = NULL, *environment = environment_of(reproduction);
-    size_t size, run_size;
-    FILE *out = open_memstream(&text, &size), *run = open_memstream(&run_text, &run_size);
+    char *variables = compose_environment(reproduction), *copy = copy_path(reproduction->target);
+    struct draft draft;
 
-    if (!out || !run)
-        abort();
-    fputs("(", out);
-    char *input = put_preparation(out, reproduction);
-    char *wrapper = mem_printf("set exec-wrapper env %s", environment);
-    fputs(in_gdb ? "run" : "", run);
-    put_arguments(run, target->argv, input);
-    if (reads_stdin)
-        put_word(run, " <", input, "");
-    fclose(run);
-    if (target->memory_limit_mb && !reproduction->library && !in_gdb)
-        fprintf(out, "ulimit -v %" PRIu64 " && ", target->memory_limit_mb << 10);
-    if (in_gdb) {
-        fputs("gdb -q", out);
-        if (reproduction->library)
-            put_word(out, " -ex ", wrapper, "");
-        put_word(out, " -ex ", run_text, " ");
-    }
-    put_word(out, in_gdb ? "" : environment, target->argv[0], in_gdb ? "" : run_text);
-    fputs(")", out);
-    fclose(out);
-    free(wrapper);
-    free(input);
-    free(run_text);
-    free(environment);
-    return text;
+    fputc('(', begin(&draft));
+    put_preparation(draft.out, reproduction, copy);
+    (in_gdb ? put_debug : put_run)(draft.out, reproduction, variables, copy);
+    fputc(')', draft.out);
+    free(copy);
+    free(variables);
+    return finish(&draft);
 }
 
 char *reproduce_command(const struct reproduction *reproduction)

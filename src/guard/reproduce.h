@@ -3,16 +3,18 @@
 #define GUARD_REPRODUCE_H
 
 #include "guard/abi.h"
-#include "trace/tracer.h"
+#include "target/target.h"
 
 struct reproduction {
-    const struct tracer_options *target;
+    const struct target *target;
     const char *input_path;
     const char *library; /* the guard's; NULL to run without it */
     struct guard_setting setting;
+    bool is_sanitized; /* the crash is a sanitizer's report */
+    bool has_forked;   /* it may be in a child */
 };
 
-/* These work from any folder. The caller frees them. */
+/* These work from any folder, on a copy of the input, and put back a file that was at -f. The caller frees them. */
 char *reproduce_command(const struct reproduction *reproduction);
 char *reproduce_in_gdb(const struct reproduction *reproduction);
 

@@ -23,20 +23,9 @@ struct round {
     struct map seen;
 };
 
-static uint64_t hash_on(uint64_t hash, const char *text)
+static bool run_alike(const struct manifest *a, const struct manifest *b)
 {
-    return hash_mix(hash) ^ (text ? hash_bytes(text, strlen(text)) : 0);
-}
-
-static uint64_t hash_command(const struct manifest *manifest)
-{
-    uint64_t hash = hash_on(hash_on(manifest->argv.count, manifest->cwd), manifest->input_path);
-
-    for (size_t i = 0; i < manifest->argv.count; i++)
-        hash = hash_on(hash, manifest->argv.items[i]);
-    for (size_t i = 0; i < manifest->modules.count; i++)
-        hash = hash_on(hash, manifest->modules.items[i]);
-    return hash_on(hash, manifest->input_extension);
+    return !target_difference(&a->target, &b->target, false) && manifest_has_same_modules(a, b);
 }
 
 static int run_file(struct census *census, struct round *round, const struct instance *instance,
@@ -69,52 +58,39 @@ static int run_file(struct census *census, struct round *round, const struct ins
     return result;
 }
 
-static void check_libraries(struct history *history, const struct manifest *manifest)
-{
-    const struct tracer_options options = manifest_tracer_options(manifest);
-    struct manifest now = {0};
-
-    manifest_set_target(&now, &options, options.argv[0]);
-    const char *change = manifest_change(manifest, &now);
-    if (change && change[0] == '/')
-        history_notice(history, "%s has changed since the campaign ran it", change);
-    manifest_free(&now);
-}
-
-/* Triage knows how to run an instance's program without disturbing a campaign. */
+/* Triage knows how to run an instance's program. */
 static int open_round(struct census *census, const struct instance *instance, struct round *round,
                       struct error *err)
 {
     struct triage said = {0};
     int failed =
-        sources_find(instance->path, &census->options->target, &round->sources, &said, err);
+        sources_find(instance->path, &census->options->run, &round->sources, &said, err);
 
     for (size_t i = 0; i < said.warnings.count; i++)
         history_notice(census->history, "%s", said.warnings.items[i]);
+    for (size_t i = 0; i < said.notes.count; i++)
+        history_notice(census->history, "%s", said.notes.items[i]);
     triage_free(&said);
     if (failed)
         return -1;
-    check_libraries(census->history, &instance->manifest);
-    return runner_open(&round->sources.of.items[0].target, census->atlas->risky, &round->runner,
+    return runner_open(&round->sources.of.items[0].options, census->atlas->risky, &round->runner,
                        err);
 }
 
-static void run_round(struct census *census, const uint64_t *commands, size_t first)
+static void run_round(struct census *census, bool *is_done, size_t first)
 {
     struct history *history = census->history;
     const struct instance *instances = history->instances.items;
     struct round round = {0};
-    const struct instance *model = &instances[first];
     struct error err;
 
-    /* If any of them is running, its file of -f must be left alone. */
-    for (size_t i = first; i < history->n_ours; i++)
-        if (commands[i] == commands[first] && instances[i].is_running)
-            model = &instances[i];
-    int failed = open_round(census, model, &round, &err);
+    int failed = open_round(census, &instances[first], &round, &err);
     for (size_t i = first; i < history->n_ours; i++) {
         const struct saved_files *queue = &instances[i].saved[SHELF_QUEUE];
-        for (size_t k = 0; commands[i] == commands[first] && k < queue->files.count && !failed; k++)
+        if (!run_alike(&instances[i].manifest, &instances[first].manifest))
+            continue;
+        is_done[i] = true;
+        for (size_t k = 0; k < queue->files.count && !failed; k++)
             failed = run_file(census, &round, &instances[i], queue->files.items[k].name, &err);
     }
     if (failed)
@@ -141,25 +117,18 @@ static struct risky_list *load_risky(struct history *history)
 void census_take(struct history *history, const struct triage_options *options, struct atlas *out)
 {
     struct census census = {history, out, .options = options};
-    uint64_t *commands = mem_alloc(history->n_ours, sizeof(*commands));
-    struct map started = {0};
+    bool *is_done = mem_alloc(history->n_ours, sizeof(*is_done));
 
     *out = (struct atlas){.risky = load_risky(history)};
-    for (size_t i = 0; i < history->n_ours; i++) {
-        commands[i] = hash_command(&history->instances.items[i].manifest);
+    for (size_t i = 0; i < history->n_ours; i++)
         census.n_files += history->instances.items[i].saved[SHELF_QUEUE].files.count;
-    }
-    for (size_t i = 0; i < history->n_ours; i++) {
-        if (map_get(&started, commands[i]) != MAP_NONE)
-            continue;
-        map_put(&started, commands[i], 0);
-        run_round(&census, commands, i);
-    }
+    for (size_t i = 0; i < history->n_ours; i++)
+        if (!is_done[i])
+            run_round(&census, is_done, i);
     if (census.n_failed)
         history_notice(history,
                        "%zu of the queue's inputs add no coverage: they cannot be read, or now "
                        "crash, time out or give no whole trace",
                        census.n_failed);
-    map_free(&started);
-    free(commands);
+    free(is_done);
 }

@@ -23,9 +23,9 @@ static const char *tracer_phrase(const struct history *history)
 /* The list of files under Coverage gives the program's whole path. */
 static void put_command(FILE *out, const struct manifest *manifest)
 {
-    html_printf(out, "<code>%s", file_name(manifest->argv.items[0]));
-    for (size_t i = 1; i < manifest->argv.count; i++)
-        html_printf(out, " %s", manifest->argv.items[i]);
+    html_printf(out, "<code>%s", file_name(manifest->target.argv[0]));
+    for (size_t i = 1; manifest->target.argv[i]; i++)
+        html_printf(out, " %s", manifest->target.argv[i]);
     fputs("</code>", out);
 }
 
@@ -39,7 +39,7 @@ static void put_heading(FILE *out, const struct history *history, bool has_cover
     for (size_t i = 0; i < history->n_ours; i++)
         is_running |= history->instances.items[i].is_running;
     strftime(date, sizeof(date), ", as of %F %H:%M UTC", gmtime_r(&updated, &(struct tm){0}));
-    html_printf(out, "<h1>%s</h1>\n<p class=\"soft\">", file_name(manifest->argv.items[0]));
+    html_printf(out, "<h1>%s</h1>\n<p class=\"soft\">", file_name(manifest->target.argv[0]));
     put_command(out, manifest);
     html_printf(out, " &middot; %s &middot; %s%s</p>\n", tracer_phrase(history),
                 is_running ? "running" : "stopped", updated ? date : "");
@@ -116,7 +116,7 @@ static void put_instances(FILE *out, const struct history *history)
 void page_write(FILE *out, const struct history *history, const struct sightings *sightings,
                 const struct atlas *atlas)
 {
-    const char *program = history->instances.items[0].manifest.argv.items[0];
+    const char *program = history->instances.items[0].manifest.target.argv[0];
     char *title = mem_printf("%s: ptortoise report", file_name(program));
     bool has_coverage = atlas->modules.count > 0;
 

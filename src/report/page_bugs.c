@@ -105,6 +105,16 @@ static void put_bug(FILE *out, const struct history *history, const struct bug *
     fputs("</div>\n", out);
 }
 
+static void put_files(FILE *out, const char *what, const triage_lines *paths)
+{
+    if (paths->count == 0)
+        return;
+    html_printf(out, "<details><summary>Files that %s (%zu)</summary><pre>", what, paths->count);
+    for (size_t i = 0; i < paths->count; i++)
+        html_printf(out, "%s\n", paths->items[i]);
+    fputs("</pre></details>\n", out);
+}
+
 static void put_bugs(FILE *out, const struct history *history, const struct sightings *sightings)
 {
     const struct triage *triage = &sightings->triage;
@@ -114,13 +124,9 @@ static void put_bugs(FILE *out, const struct history *history, const struct sigh
     if (triage->bugs.count > MOST_CARDS)
         html_printf(out, "<p>And %zu more, which <code>ptortoise triage</code> lists.</p>\n",
                     triage->bugs.count - MOST_CARDS);
-    if (triage->unreproduced.count == 0)
-        return;
-    html_printf(out, "<details><summary>Files that did not crash again (%zu)</summary><pre>",
-                triage->unreproduced.count);
-    for (size_t i = 0; i < triage->unreproduced.count; i++)
-        html_printf(out, "%s\n", triage->unreproduced.items[i]);
-    fputs("</pre></details>\n", out);
+    put_files(out, "did not crash again", &triage->unreproduced);
+    put_files(out, "timed out", &triage->timed_out);
+    put_files(out, "ran out of memory", &triage->out_of_memory);
 }
 
 static void put_crash_files(FILE *out, const struct history *history)

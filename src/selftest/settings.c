@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "trace/pt/machine.h"
 #include "trace/pt/pt.h"
+#include "target/sandbox/sandbox.h"
 
 /* The tracer empties its buffer every 10 ms, and dense code writes some hundred MB a second. */
 #define AMPLE_BUFFER (8 << 20)
@@ -159,10 +160,28 @@ static void check_addresses(struct diagnosis *diagnosis)
     error_write_remedy(&remark->text, "allow personality() in the container's seccomp profile");
 }
 
+static void check_sandbox(struct diagnosis *diagnosis)
+{
+    const struct target anywhere = {0};
+    struct sandbox *sandbox = NULL;
+    struct error err;
+
+    if (sandbox_open(&anywhere, &sandbox, &err)) {
+        diagnosis_add_error(diagnosis, GRADE_NO, "sandbox", &err);
+    } else if (sandbox_gaps(sandbox)[0]) {
+        struct remark *remark = diagnosis_add(diagnosis, GRADE_NOTE, "sandbox", "%s", sandbox_gaps(sandbox));
+        error_write_remedy(&remark->text, "allow user namespaces, or fuzz in a container that holds nothing of value");
+    } else {
+        diagnosis_add(diagnosis, GRADE_OK, "sandbox", "a target can change no file, signal no other process and reach no network");
+    }
+    sandbox_close(sandbox);
+}
+
 void settings_check_others(struct diagnosis *diagnosis, const char *root)
 {
     check_ptrace(diagnosis, root);
     check_core_pattern(diagnosis, root);
     check_governor(diagnosis, root);
     check_addresses(diagnosis);
+    check_sandbox(diagnosis);
 }

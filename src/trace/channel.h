@@ -2,6 +2,8 @@
 #ifndef TRACE_CHANNEL_H
 #define TRACE_CHANNEL_H
 
+#include <sys/types.h>
+
 #include "trace/agent/abi.h"
 #include "trace/shared_file.h"
 
@@ -10,10 +12,15 @@ struct channel {
     struct shared_file code, pages;
     struct agent_control *control;
     struct agent_run *run;
+    struct fault *fault;
+    pid_t keeper; /* which holds the descriptors of all shared files */
 };
 
 int channel_open(struct channel *channel, struct error *err);
 void channel_close(struct channel *channel);
+
+/* The path by which the agent opens a file. */
+void channel_name_file(const struct channel *channel, const struct shared_file *file, char path[AGENT_PATH_SIZE]);
 
 /* Wakes the host. */
 void channel_ring(const struct channel *channel);

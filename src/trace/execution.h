@@ -6,19 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum outcome {
-    OUTCOME_EXITED,
-    OUTCOME_CRASHED,
-    OUTCOME_TIMED_OUT,
-};
-
-struct ending {
-    enum outcome outcome;
-    int status;       /* the exit code, or the signal of a crash */
-    uint64_t time_us; /* without the time that the tracer itself kept the target waiting */
-    /* Of the last SIGSEGV, in a crash of a native run that was no snapshot; 0 if there is none. */
-    uint64_t fault_address;
-};
+#include "target/ending.h"
 
 /* A piece of code, at the addresses by which the packets name it. */
 struct code_mapping {

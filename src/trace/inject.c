@@ -18,6 +18,7 @@
 #include "base/memory.h"
 #include "trace/agent_image.h"
 #include "trace/remote.h"
+#include "base/deadline.h"
 
 #define USER_CS_64 0x33
 #define INT3 0xcc
@@ -55,7 +56,7 @@ static enum stop await_stop(idtype_t type, pid_t id, uint64_t deadline_us, pid_t
         }
         *stopped = info.si_pid;
         if (info.si_pid == 0) {
-            if (clock_now_us() > deadline_us)
+            if (clock_now_us() > deadline_us || deadline_is_overdue())
                 return STOP_LATE;
             usleep(pause_us);
             pause_us = MIN(pause_us + pause_us / 4, 10000);
@@ -163,9 +164,9 @@ static int map_and_enter(pid_t pid, struct user_regs_struct regs, const struct c
                          struct agent_boot *boot)
 {
     uint64_t notes = (regs.rsp - RED_ZONE - sizeof(*boot)) & ~15ULL;
-    char path[sizeof(channel->code.path)];
+    char path[AGENT_PATH_SIZE] = "";
 
-    memcpy(path, channel->code.path, sizeof(path));
+    channel_name_file(channel, &channel->code, path);
     if (!remote_write(pid, notes, path, sizeof(path)))
         return -1;
     long fd = remote_syscall(pid, regs, SYS_open, (uint64_t[6]){notes, O_RDONLY});
@@ -181,7 +182,7 @@ static int map_and_enter(pid_t pid, struct user_regs_struct regs, const struct c
 
     describe(boot, &regs);
     boot->code_fd = (int32_t)fd;
-    memcpy(boot->paths[FILE_CHANNEL], channel->pages.path, sizeof(boot->paths[0]));
+    channel_name_file(channel, &channel->pages, boot->paths[FILE_CHANNEL]);
     regs.rip = agent_header()->entry;
     regs.rdi = notes;
     regs.rsp = notes - 8; /* as after a call */
@@ -238,9 +239,9 @@ enum inject_result inject_agent(pid_t pid, const struct channel *channel, struct
     if (map_and_enter(pid, regs, channel, boot)) {
         error_errno(err, "cannot map ptortoise's agent into the target");
         error_remedy(err,
-                     "the target must be able to open %s and to map it executable;\n"
+                     "the target must be able to open a file in /proc/%d/fd and to map it executable;\n"
                      "look for a security policy that forbids this, or too low an -m",
-                     channel->code.path);
+                     (int)channel->keeper);
         return give_up(pid);
     }
     /* Our breakpoints unblock SIGTRAP as a side effect. */

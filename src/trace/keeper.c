@@ -12,10 +12,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/memory.h"
 #include "trace/inject.h"
 #include "trace/watch.h"
+#include "target/resident.h"
 
 /* Only a hint to look at the orders, so a target that signals its parent does no harm. */
 #define WAKE_SIGNAL SIGUSR1
@@ -34,7 +34,7 @@ struct desk {
     _Atomic uint32_t doomed;   /* the run to be killed, by the count of the agent's orders */
     _Atomic uint32_t launched; /* the root's id, or UINT32_MAX if fork failed */
     _Atomic uint32_t seized;
-    int launch_errno;
+    int entry_errno, launch_errno;
 };
 
 struct keeper {
@@ -72,11 +72,19 @@ static bool is_ours(pid_t pid)
     return pid > 0 && waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
 }
 
+static bool is_running(pid_t child)
+{
+    siginfo_t info = {0};
+
+    return waitid(P_PID, (id_t)child, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 && info.si_code != CLD_EXITED;
+}
+
 /* Kills and collects every child but `spared`. Their orphans become our children in turn. */
 static void sweep(const struct keeper *keeper, pid_t ended, pid_t spared)
 {
     char list[4096];
 
+    keeper->desk->news.left_child = false;
     if (keeper->children_fd < 0) { /* a kernel without that list: the group must do */
         kill(-ended, SIGKILL);
         while (waitpid(-ended, NULL, __WALL) > 0)
@@ -94,6 +102,7 @@ static void sweep(const struct keeper *keeper, pid_t ended, pid_t spared)
                 break;
             if (child == spared || !is_ours(child))
                 continue;
+            keeper->desk->news.left_child |= is_running(child);
             if (!found)
                 kill(-ended, SIGKILL); /* all at once, before they can fork again */
             found = true;
@@ -110,7 +119,6 @@ static void collect_children(struct keeper *keeper)
 
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
         int crash = watch_handle(&keeper->watch, pid, status);
-        news->fault_address = keeper->watch.fault_address;
         if (crash)
             keeper->channel->run->crash = seal((uint32_t)crash);
         if (WIFSTOPPED(status))
@@ -150,7 +158,7 @@ static void begin_watch(struct keeper *keeper, pid_t pid)
     struct agent_run *run = keeper->channel->run;
 
     if (is_ours(pid))
-        watch_begin(&keeper->watch, pid);
+        watch_begin(&keeper->watch, pid, keeper->channel->fault, false);
     run->watched = 1;
     shared_word_wake(&run->watched);
 }
@@ -188,14 +196,6 @@ static void launch_root(struct keeper *keeper)
     shared_word_wake(&desk->launched);
 }
 
-/* Holding a copy of ptortoise's descriptors would keep its locks and pipes open. */
-static void close_descriptors(int kept)
-{
-    if (kept > 3)
-        close_range(3, (unsigned)kept - 1, 0);
-    close_range((unsigned)MAX(kept + 1, 3), ~0U, 0);
-}
-
 /*
  * The target must get no Ctrl-C, nor draw on the status screen. A new session would do that too,
  * but Linux schedules each session as a group of its own, out of the reach of `nice`.
@@ -211,8 +211,9 @@ static void leave_terminal(void)
     }
 }
 
-static _Noreturn void keep(struct keeper *keeper, pid_t host, const char *scratch_folder)
+static _Noreturn void keep(struct keeper *keeper, pid_t host, const int files[2])
 {
+    const int kept[] = {keeper->channel->code.fd, keeper->channel->pages.fd, files[0], files[1]};
     sigset_t all;
     siginfo_t sender = {0};
     char path[64];
@@ -222,9 +223,12 @@ static _Noreturn void keep(struct keeper *keeper, pid_t host, const char *scratc
     signal(SIGCHLD, SIG_DFL);
     leave_terminal();
     prctl(PR_SET_NAME, "ptortoise-keep");
+    if (launch_enter(keeper->launch, kept, COUNT_OF(kept))) {
+        keeper->desk->entry_errno = errno;
+        _exit(1);
+    }
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_PDEATHSIG, WAKE_SIGNAL);
-    close_descriptors(keeper->launch->stdin_fd);
     snprintf(path, sizeof(path), "/proc/self/task/%d/children", (int)getpid());
     keeper->children_fd = open(path, O_RDONLY | O_CLOEXEC);
 
@@ -245,13 +249,12 @@ static _Noreturn void keep(struct keeper *keeper, pid_t host, const char *scratc
             launch_root(keeper);
     }
     end_everything(keeper);
-    if (scratch_folder && getppid() != host)
-        file_remove_tree(scratch_folder);
+    if (getppid() != host)
+        sandbox_abandon(keeper->launch->sandbox);
     _exit(0);
 }
 
-int keeper_start(const struct launch *launch, const struct channel *channel,
-                 const char *scratch_folder, struct keeper **out, struct error *err)
+int keeper_start(const struct launch *launch, struct channel *channel, const int files[2], struct keeper **out, struct error *err)
 {
     struct keeper keeper = {.launch = launch, .channel = channel};
     pid_t host = getpid();
@@ -266,13 +269,14 @@ int keeper_start(const struct launch *launch, const struct channel *channel,
     sigprocmask(SIG_SETMASK, &all, &before);
     keeper.pid = fork();
     if (keeper.pid == 0)
-        keep(&keeper, host, scratch_folder);
+        keep(&keeper, host, files);
     sigprocmask(SIG_SETMASK, &before, NULL);
     if (keeper.pid < 0) {
         error_errno(err, "cannot start a process");
         munmap(keeper.desk, sizeof(*keeper.desk));
         return error_remedy(err, "raise `ulimit -u`, or end some other processes");
     }
+    channel->keeper = keeper.pid;
     *out = mem_copy(&keeper, sizeof(keeper));
     return 0;
 }
@@ -309,6 +313,11 @@ bool keeper_is_alive(struct keeper *keeper)
     return keeper->pid != 0;
 }
 
+bool keeper_is_out_of_memory(const struct keeper *keeper)
+{
+    return resident_exceeds(keeper->pid, target_resident_limit(&keeper->launch->target));
+}
+
 void keeper_kill(struct keeper *keeper, bool root)
 {
     keeper->desk->doomed = keeper->channel->control->orders;
@@ -324,7 +333,7 @@ int keeper_launch(struct keeper *keeper, pid_t *pid, struct error *err)
     give_order(keeper, ORDER_LAUNCH);
     while (!desk->launched) {
         if (!keeper_is_alive(keeper))
-            return error_set(err, "the process that starts the target was killed");
+            return desk->entry_errno ? launch_explain_entry(keeper->launch, desk->entry_errno, err) : error_set(err, "the process that starts the target was killed");
         shared_word_wait(&desk->launched, 0, 100000);
     }
     *pid = (pid_t)desk->launched;

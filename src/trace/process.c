@@ -8,6 +8,9 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "trace/inject.h"
+#include "base/deadline.h"
+#include "target/resident.h"
+#include "target/environment.h"
 
 #define START_TIMEOUT_MS 60000
 /* Longer than a scheduler tick, so that arming it never has to reprogram the hardware timer. */
@@ -50,7 +53,8 @@ static enum wait_result wait_until(struct process *process, bool (*done)(const s
 {
     const struct channel *channel = process->channel;
 
-    for (;;) {
+    process->out_of_memory = false;
+    for (uint64_t next_look_us = RESIDENT_INTERVAL_US;;) {
         uint32_t rung = channel->run->doorbell;
         if (done(process) || keeper_news(process->keeper)->root_ended || channel->control->failure)
             return WAIT_DONE;
@@ -59,7 +63,13 @@ static enum wait_result wait_until(struct process *process, bool (*done)(const s
             return WAIT_FAILED;
         bool translated = watch->limit_us > limit_us;
         uint64_t spent_us = elapsed_us(watch);
-        if (spent_us >= watch->limit_us)
+        if (spent_us >= next_look_us) {
+            if (deadline_check(err))
+                return WAIT_FAILED;
+            process->out_of_memory = keeper_is_out_of_memory(process->keeper);
+            next_look_us = spent_us + RESIDENT_INTERVAL_US;
+        }
+        if (spent_us >= watch->limit_us || process->out_of_memory)
             return WAIT_LATE;
         doorbell_wait(&process->doorbell, channel->run, rung, translated,
                       MIN(watch->limit_us - spent_us, SERVE_INTERVAL_US));
@@ -92,6 +102,7 @@ static void clear_run_page(const struct channel *channel)
     size_t kept = sizeof(channel->run->doorbell);
 
     memset((char *)channel->run + kept, 0, sizeof(*channel->run) - kept);
+    channel->fault->signal = 0;
 }
 
 static enum process_result explain_early_end(struct process *process, struct error *err)
@@ -107,8 +118,8 @@ static enum process_result explain_early_end(struct process *process, struct err
     }
     wait_until(process, never, &watch, err);
     int status = keeper_news(process->keeper)->root_status;
-    if (process->launch->start_at) {
-        error_set(err, "%s ended without reaching %s", path, process->launch->start_at);
+    if (process->start_at) {
+        error_set(err, "%s ended without reaching %s", path, process->start_at);
         error_remedy(err,
                      "give --start-at a place that every run passes before it reads the input");
         return PROCESS_LOST;
@@ -119,7 +130,7 @@ static enum process_result explain_early_end(struct process *process, struct err
         error_set(err, "%s exited with code %d before its own code began", path,
                   WEXITSTATUS(status));
     error_remedy(err, "%s",
-                 process->launch->address_space_bytes
+                 process->launch->target.memory_limit_mb
                      ? "raise the memory limit given with -m, or run it by hand to see why"
                      : "run it by hand to see why; `ldd` shows a missing library, which "
                        "LD_LIBRARY_PATH can supply");
@@ -129,10 +140,12 @@ static enum process_result explain_early_end(struct process *process, struct err
 static enum process_result boot_root(struct process *process, pid_t pid, struct error *err)
 {
     struct backend *backend = process->backend;
+    /* LeakSanitizer needs ptrace for itself. */
+    bool may_watch = !getenv("PTORTOISE_NO_WATCH") && !environment_detects_leaks(&process->launch->target);
     struct agent_boot boot = {
         .flags = (process->forks ? AGENT_FORKS : 0) | (backend->ops->attach ? AGENT_GATED : 0) |
-                 (getenv("PTORTOISE_NO_WATCH") ? 0 : AGENT_WATCHED),
-        .start_from_entry = process->launch->start_from_entry,
+                 (may_watch ? AGENT_WATCHED : 0),
+        .start_from_entry = process->start_from_entry,
     };
 
     memset(process->channel->control, 0, sizeof(*process->channel->control));
@@ -151,7 +164,10 @@ static enum process_result boot_root(struct process *process, pid_t pid, struct 
     struct stopwatch watch = {clock_now_us(), START_TIMEOUT_MS * 1000ULL};
     switch (wait_until(process, is_ready, &watch, err)) {
     case WAIT_LATE:
-        inject_explain_late(START_TIMEOUT_MS, err);
+        if (process->out_of_memory)
+            target_explain_memory("the target's start-up", err);
+        else
+            inject_explain_late(START_TIMEOUT_MS, err);
         return PROCESS_FAILED;
     case WAIT_FAILED:
         return PROCESS_FAILED;
@@ -171,9 +187,10 @@ enum process_result process_start(struct process *process, struct error *err)
     process->doorbell = doorbell_create();
     if (process->keeper && !keeper_is_alive(process->keeper))
         process_stop(process);
-    if (!process->keeper && keeper_start(process->launch, process->channel, process->scratch_folder,
+    if (!process->keeper && keeper_start(process->launch, process->channel, backend->files,
                                          &process->keeper, err))
         return PROCESS_FAILED;
+    launch_rewind(process->launch);
     if (keeper_launch(process->keeper, &pid, err))
         return PROCESS_FAILED;
     enum process_result result = boot_root(process, pid, err);
@@ -354,7 +371,11 @@ enum process_result process_run(struct process *process, bool snapshot, unsigned
         ending->outcome = OUTCOME_CRASHED;
         ending->status = unseal(run->crash);
     }
-    ending->fault_address = ending->outcome == OUTCOME_CRASHED ? news->fault_address : 0;
+    if (ending->outcome == OUTCOME_CRASHED && unseal(process->channel->fault->signal) > 0)
+        ending->fault = process->channel->fault;
+    ending->out_of_memory = ending->outcome == OUTCOME_TIMED_OUT && process->out_of_memory;
+    ending->left_child = ending->outcome == OUTCOME_EXITED && !process->parked && news->left_child;
+    launch_judge(process->launch, ending);
     return PROCESS_OK;
 }
 

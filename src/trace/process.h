@@ -9,15 +9,17 @@
 /* The owner fills in the first group and zeroes the rest. */
 struct process {
     struct backend *backend;
-    const struct channel *channel;
-    const struct launch *launch;
-    const char *scratch_folder;
+    struct channel *channel;
+    struct launch *launch;
+    const char *start_at; /* the place's name, or NULL for the entry point */
+    int64_t start_from_entry;
     bool forks; /* may be changed while no root waits */
 
     struct keeper *keeper;
     struct doorbell doorbell;
     pid_t root;    /* the process that waits for orders, or 0 */
     bool parked;   /* a child of it has restored itself, and waits for the next input */
+    bool out_of_memory; /* the last wait ended for that */
     int abandoned; /* why the last run gave up its snapshot, or -1 */
 };
 

@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 
-/* The loader, the C and C++ run-time libraries and ours, by their names up to ".so" or a version.
+/* The loader, the run-time libraries of C, C++ and the sanitizers, and ours, by their names up to ".so" or a version.
  */
 static const char *const run_time_libraries[] = {
     "ld",
@@ -28,6 +28,12 @@ static const char *const run_time_libraries[] = {
     "libnss_files",
     "libnss_dns",
     "libnss_compat",
+    "libasan",
+    "libubsan",
+    "libtsan",
+    "liblsan",
+    "libclang_rt.asan-x86_64",
+    "libclang_rt.ubsan_standalone-x86_64",
     "libptortoise-guard",
 };
 

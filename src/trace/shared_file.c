@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <linux/futex.h>
-#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -20,12 +19,11 @@ int shared_file_create(struct shared_file *file, const char *name, uint64_t size
                     (unsigned long long)(size >> 20), name);
         if (fd >= 0)
             close(fd);
-        return error_remedy(err, "lift `ulimit -v` and `ulimit -f`; little of it is ever used, "
+        return error_remedy(err, "raise `ulimit -v` and `ulimit -f` to 8 GB; little of it is ever used, "
                                  "and -m limits the target's memory");
     }
     madvise(bytes, size, MADV_DONTDUMP);
     *file = (struct shared_file){.bytes = bytes, .size = size, .fd = fd};
-    snprintf(file->path, sizeof(file->path), "/proc/%d/fd/%d", (int)getpid(), fd);
     return 0;
 }
 

@@ -1,4 +1,4 @@
-/* Memory that the host maps and that a target's processes can open by a path. */
+/* Memory that the host maps and that a target's processes can open through their parent. */
 #ifndef TRACE_SHARED_FILE_H
 #define TRACE_SHARED_FILE_H
 
@@ -11,7 +11,6 @@ struct shared_file {
     uint8_t *bytes;
     uint64_t size;
     int fd;
-    char path[40];
 };
 
 int shared_file_create(struct shared_file *file, const char *name, uint64_t size,

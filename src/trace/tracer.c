@@ -10,10 +10,8 @@
 
 #include "base/memory.h"
 #include "trace/abandon.h"
-#include "trace/input.h"
 #include "trace/pause.h"
 #include "trace/process.h"
-#include "trace/program.h"
 #include "trace/pt/pt.h"
 #include "trace/soft/soft.h"
 #include "trace/start_at.h"
@@ -27,9 +25,7 @@
 struct tracer {
     struct tracer_options options;
     struct tracer_choice choice;
-    char *program_path;
     struct selection selection;
-    struct input input;
     struct channel channel;
     struct launch launch;
     struct backend untraced;
@@ -69,7 +65,7 @@ static int choose_backend(struct tracer *tracer, struct error *err)
     }
     if (wanted != TRACER_SOFT) {
         tracer->choice.kind = TRACER_PT;
-        if (pt_backend_create(&tracer->selection, backend, err) == 0)
+        if (pt_backend_create(&tracer->selection, &tracer->launch, backend, err) == 0)
             return 0;
         if (wanted == TRACER_PT)
             return error_remedy(err, "%s%s--tracer soft works on any x86-64 machine", err->remedy,
@@ -77,7 +73,7 @@ static int choose_backend(struct tracer *tracer, struct error *err)
         snprintf(tracer->choice.why_soft, sizeof(tracer->choice.why_soft), "%.500s", err->cause);
     }
     tracer->choice.kind = TRACER_SOFT;
-    return soft_backend_create(&tracer->selection, &tracer->channel, backend, err);
+    return soft_backend_create(&tracer->selection, &tracer->launch, &tracer->channel, backend, err);
 }
 
 /* A fork copies one thread, so the threads and children that a library has started would be lost.
@@ -122,7 +118,7 @@ static enum process_result start_root(struct tracer *tracer, struct error *err)
     if (tracer->options.exec_mode != EXEC_AUTO) {
         error_set(err,
                   "%s cannot be forked: it has threads or children before its runs would begin",
-                  tracer->program_path);
+                  tracer->launch.path);
         error_remedy(err, "use --exec spawn");
         return PROCESS_FAILED;
     }
@@ -142,7 +138,7 @@ static enum process_result advance(struct tracer *tracer, unsigned timeout_ms,
     struct file_id input[2];
     int64_t stopped_at = -1;
 
-    input_identify(&tracer->input, input);
+    input_identify(&tracer->launch.input, input);
     enum process_result result = process_advance(
         &tracer->process, input, for_campaign ? MAX(timeout_ms, STARTUP_TIMEOUT_MS) : timeout_ms,
         for_campaign ? NULL : &startup, &stopped_at, err);
@@ -175,6 +171,8 @@ static enum process_result reach_start_point(struct tracer *tracer, unsigned tim
         startup_clear(&tracer->startup);
         result = start_root(tracer, err);
     }
+    if (result == PROCESS_OK && !tracer->has_started)
+        sandbox_keep(tracer->launch.sandbox);
     tracer->has_started = result == PROCESS_OK;
     return result;
 }
@@ -196,33 +194,29 @@ static int set_up(struct tracer *tracer, struct error *err)
 {
     const struct tracer_options *options = &tracer->options;
 
-    if (input_open(&tracer->input, options, err) ||
-        program_find(options->argv[0], &tracer->program_path, err) ||
-        channel_open(&tracer->channel, err) || choose_backend(tracer, err))
-        return -1;
-    tracer->choice.program_path = tracer->program_path;
     tracer->launch = (struct launch){
-        .path = tracer->program_path,
-        .argv = tracer->input.argv,
-        .stdin_fd = tracer->input.stdin_fd,
+        .target = options->target,
+        .preload = options->preload,
+        .inherits_stdin = options->inherit_stdin,
         .show_output = options->show_output,
         /* Without a tracer, we would not notice a library that is loaded late. */
         .bind_now = options->for_campaign && options->kind != TRACER_NONE,
-        .start_at = options->start_at,
-        .cwd = options->cwd,
-        .preload = options->preload,
     };
-    if (options->memory_limit_mb)
-        tracer->launch.address_space_bytes = (options->memory_limit_mb << 20) + AGENT_END -
-                                             AGENT_BASE + tracer->process.backend->reserved_bytes;
+    if (launch_open(&tracer->launch, err) || channel_open(&tracer->channel, err) ||
+        choose_backend(tracer, err))
+        return -1;
+    tracer->choice.program_path = tracer->launch.path;
+    snprintf(tracer->choice.sandbox_gaps, sizeof(tracer->choice.sandbox_gaps), "%s",
+             sandbox_gaps(tracer->launch.sandbox));
+    tracer->launch.reserved_bytes = AGENT_END - AGENT_BASE + tracer->process.backend->reserved_bytes;
     tracer->process.channel = &tracer->channel;
     tracer->process.launch = &tracer->launch;
-    tracer->process.scratch_folder = tracer->input.folder;
+    tracer->process.start_at = options->start_at;
     choose_mode(tracer);
     /* The way to a chosen place may depend on there being an input, so that waits for one. */
     if (options->start_at)
-        return start_at_resolve(tracer->program_path, options->start_at,
-                                &tracer->launch.start_from_entry, err);
+        return start_at_resolve(tracer->launch.path, options->start_at,
+                                &tracer->process.start_from_entry, err);
     return start_root(tracer, err) == PROCESS_OK ? 0 : -1;
 }
 
@@ -250,14 +244,18 @@ void tracer_close(struct tracer *tracer)
         backend->ops->destroy(backend);
     startup_clear(&tracer->startup);
     channel_close(&tracer->channel);
-    input_close(&tracer->input);
-    free(tracer->program_path);
+    launch_close(&tracer->launch);
     free(tracer);
 }
 
 const struct tracer_choice *tracer_choice(const struct tracer *tracer)
 {
     return &tracer->choice;
+}
+
+const struct launch *tracer_launch(const struct tracer *tracer)
+{
+    return &tracer->launch;
 }
 
 void tracer_step_down(struct tracer *tracer, const char *why)
@@ -281,7 +279,12 @@ static enum process_result run_once(struct tracer *tracer, const struct job *job
                                     struct execution *out, struct error *err)
 {
     *out = (struct execution){.startup = &tracer->startup};
-    if (input_write(&tracer->input, job->input, job->size, err))
+    if (launch_is_stale(&tracer->launch, !tracer->process.root)) {
+        process_stop(&tracer->process);
+        if (launch_renew(&tracer->launch, err))
+            return PROCESS_FAILED;
+    }
+    if (launch_feed(&tracer->launch, (struct bytes){(uint8_t *)job->input, job->size}, err))
         return PROCESS_FAILED;
     enum process_result result = reach_start_point(tracer, job->timeout_ms, err);
     if (result != PROCESS_OK)
@@ -298,7 +301,9 @@ static int run_and_collect(struct tracer *tracer, const struct job *job, struct 
     struct backend *backend = tracer->process.backend;
     enum process_result result = run_once(tracer, job, out, err);
 
-    if (result == PROCESS_LOST)
+    /* A library that is overwritten under a process crashes it. */
+    if (result == PROCESS_LOST || (result == PROCESS_OK && out->ending.outcome == OUTCOME_CRASHED &&
+                                   launch_is_stale(&tracer->launch, true)))
         result = run_once(tracer, job, out, err);
     if (result != PROCESS_OK || (backend->ops->collect && backend->ops->collect(backend, out, err)))
         return -1;

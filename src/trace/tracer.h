@@ -3,6 +3,7 @@
 #define TRACE_TRACER_H
 
 #include "base/error.h"
+#include "target/launch.h"
 #include "trace/execution.h"
 
 enum tracer_kind {
@@ -19,26 +20,13 @@ enum exec_mode {
     EXEC_SPAWN,    /* a new process for each input */
 };
 
-#define MAX_INPUT_SIZE (1 << 20)
-
-/* A library for the target's loader to load first. */
-struct preload {
-    const char *path;
-    const char *variable; /* NAME=VALUE, for the library to read */
-    uint32_t *run;        /* a word that it shares, which is raised before each run */
-};
-
 /* Zeroes are the defaults. All strings must outlive the tracer. */
 struct tracer_options {
+    struct target target;
     enum tracer_kind kind;
     enum exec_mode exec_mode;
-    char *const *argv;          /* the program, looked up in PATH, and its arguments with any @@ */
     const char *const *modules; /* file names to trace; with none, all but the run-time libraries */
     size_t n_modules;
-    const char *input_path;      /* -f: where the target reads its input */
-    const char *input_extension; /* -e */
-    uint64_t memory_limit_mb;
-    const char *cwd; /* where the target runs; paths in these options are relative to ours */
     const struct preload *preload;
     bool inherit_stdin;   /* the target reads our standard input, and is given no input of ours */
     const char *start_at; /* --start-at */
@@ -57,6 +45,7 @@ struct tracer_choice {
     bool ignores_input;       /* the target reached its end without touching the input */
     char why_fork[256];       /* one line: why snapshots last stopped; empty if never */
     char why_spawn[256];      /* one line if auto could not take fork; otherwise empty */
+    char sandbox_gaps[512]; /* see sandbox_gaps */
 };
 
 struct tracer;
@@ -67,6 +56,9 @@ int tracer_open(const struct tracer_options *options, struct tracer **out, struc
 void tracer_close(struct tracer *tracer);
 
 const struct tracer_choice *tracer_choice(const struct tracer *tracer);
+
+/* How the target is started, and what it sees. */
+const struct launch *tracer_launch(const struct tracer *tracer);
 
 /* A crash, a timeout and a damaged trace are results. Failure means that we could not run it. */
 int tracer_run(struct tracer *tracer, const uint8_t *input, size_t size, unsigned timeout_ms,

@@ -5,12 +5,14 @@
 #include <sys/user.h>
 #include <sys/wait.h>
 
+#include "trace/remote.h"
+
 #define OPTIONS (PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_EXITKILL)
 
-void watch_begin(struct watch *watch, pid_t pid)
+void watch_begin(struct watch *watch, pid_t pid, struct fault *record, bool stops_at_exit)
 {
-    *watch = (struct watch){0};
-    ptrace(PTRACE_SEIZE, pid, 0, OPTIONS);
+    *watch = (struct watch){.record = record};
+    ptrace(PTRACE_SEIZE, pid, 0, OPTIONS | (stops_at_exit ? PTRACE_O_TRACEEXIT : 0));
 }
 
 static struct watched_fault *fault_of(struct watch *watch, pid_t tid)
@@ -61,6 +63,34 @@ static bool ends_in_handler(const struct watched_fault *fault, int event)
                caught->return_address;
 }
 
+bool watch_is_handling(const struct watch *watch, pid_t tid, uint64_t rsp)
+{
+    for (size_t i = 0; i < WATCHED_FAULTS; i++) {
+        const struct caught *caught = &watch->faults[i].caught;
+        uint64_t there = 0;
+        if (watch->faults[i].tid == tid && caught_may_be_running(caught, rsp, UINT64_MAX) &&
+            remote_read(tid, caught->frame, &there, sizeof(there)) && there == caught->return_address)
+            return true;
+    }
+    return false;
+}
+
+static void record_failure(const struct watch *watch, pid_t tid, const siginfo_t *info)
+{
+    struct fault *record = watch->record;
+    struct user_regs_struct regs;
+    bool is_fault = info->si_code > 0;
+
+    /* A handler that aborts only passes the first fault on. */
+    if (!record || ptrace(PTRACE_GETREGS, tid, 0, &regs) || (!is_fault && watch_is_handling(watch, tid, regs.rsp)))
+        return;
+    record->stack_size = (uint32_t)remote_read(tid, regs.rsp, record->stack, sizeof(record->stack));
+    record->pc = regs.rip;
+    record->sp = regs.rsp;
+    record->address = is_fault ? (uint64_t)info->si_addr : 0;
+    record->signal = seal((uint32_t)info->si_signo);
+}
+
 static void deliver(struct watch *watch, pid_t tid, int signal)
 {
     struct watched_fault *fault = fault_of(watch, tid);
@@ -70,8 +100,7 @@ static void deliver(struct watch *watch, pid_t tid, int signal)
         note_handler(fault);
         ptrace(PTRACE_CONT, tid, 0, 0);
     } else if (ptrace(PTRACE_GETSIGINFO, tid, 0, &info) == 0 && is_failure(&info)) {
-        if (signal == SIGSEGV)
-            watch->fault_address = (uint64_t)info.si_addr;
+        record_failure(watch, tid, &info);
         if (!fault)
             fault = &watch->faults[watch->next++ % WATCHED_FAULTS];
         *fault = (struct watched_fault){.tid = tid, .entering = true, .caught.signal = signal};

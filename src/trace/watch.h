@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 #include "trace/agent/caught.h"
+#include "trace/agent/abi.h"
 
 #define WATCHED_FAULTS 16
 
@@ -18,11 +19,14 @@ struct watch {
         struct caught caught;
     } faults[WATCHED_FAULTS];
     unsigned next;
-    uint64_t fault_address; /* as in struct ending */
+    struct fault *record; /* where to note each failure; may be NULL */
 };
 
 /* Where ptrace is refused, the run goes unwatched. */
-void watch_begin(struct watch *watch, pid_t pid);
+void watch_begin(struct watch *watch, pid_t pid, struct fault *record, bool stops_at_exit);
+
+/* Whether the stopped task is inside the handler of one of its faults. */
+bool watch_is_handling(const struct watch *watch, pid_t tid, uint64_t rsp);
 
 /* Takes any wait status, and lets a stopped task go on. Returns the signal of a crash, or 0. */
 int watch_handle(struct watch *watch, pid_t tid, int status);

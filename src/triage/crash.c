@@ -8,8 +8,6 @@
 
 /* A function that is on the stack so often is part of a recursion. */
 #define RECURSION_ROUNDS 4
-/* pthread_kill, raise and abort, where they are linked into the program. */
-#define STATIC_ABORT_FRAMES 3
 
 const char *crash_kind_name(enum crash_kind kind)
 {
@@ -30,6 +28,12 @@ const char *crash_kind_name(enum crash_kind kind)
         [CRASH_ILLEGAL_INSTRUCTION] = "illegal-instruction",
         [CRASH_ASSERTION] = "assertion-failure",
         [CRASH_UNCAUGHT_EXCEPTION] = "uncaught-exception",
+        [CRASH_UNINITIALISED_VALUE] = "uninitialised-value",
+        [CRASH_DATA_RACE] = "data-race",
+        [CRASH_UNDEFINED_BEHAVIOUR] = "undefined-behaviour",
+        [CRASH_SANITIZER_REPORT] = "sanitizer-report",
+        [CRASH_EXIT_CODE] = "exit-code",
+        [CRASH_MEMORY_LEAK] = "memory-leak",
         [CRASH_ABORT] = "abort",
         [CRASH_SIGNAL] = "fatal-signal",
     };
@@ -52,7 +56,7 @@ bool crash_site_is_own(const struct crash *crash, const struct site *site)
 {
     static const struct selection by_default;
 
-    return site->module != NO_MODULE && crash->modules[site->module][0] == '/' &&
+    return !site->is_run_time && site->module != NO_MODULE && crash->modules[site->module][0] == '/' &&
            selection_includes(&by_default, crash->modules[site->module]);
 }
 
@@ -82,13 +86,19 @@ const struct site *crash_place(const struct crash *crash)
          site++)
         if (site->is_caller && crash_site_is_own(crash, site) && recurs(crash, site))
             return site;
-    if (crash->was_raised && !crash->found_late && stack->count > STATIC_ABORT_FRAMES &&
-        crash_site_is_own(crash, first))
-        return first + STATIC_ABORT_FRAMES;
     for (const struct site *site = first; site < end; site++)
         if (crash_site_is_own(crash, site))
             return site;
     return stack->count ? first : NULL;
+}
+
+bool crash_is_vague(const struct crash *crash)
+{
+    const struct site *place = crash_place(crash);
+
+    return !crash->source_key &&
+           (crash->kind == CRASH_ABORT || crash->kind == CRASH_SIGNAL || crash->kind == CRASH_EXIT_CODE ||
+            !place || !crash_site_is_own(crash, place));
 }
 
 /* By the module's name and not its path, so that a copy of the program has the same bugs. */
@@ -131,6 +141,8 @@ void crash_keys(const struct crash *crash, unsigned depth, struct crash_keys *ou
     uint64_t key = family_of(crash);
 
     out->count = 0;
+    if (crash->source_key)
+        add_key(out, key ^ crash->source_key);
     for (const struct site *site = stack->of; crash->kind == CRASH_STACK_EXHAUSTION && site < end;
          site++)
         if (crash_site_is_own(crash, site) && recurs(crash, site))

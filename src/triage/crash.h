@@ -24,14 +24,20 @@ enum crash_kind {
     CRASH_HEAP_UNDERFLOW,
     CRASH_HEAP_CORRUPTION,
     CRASH_INVALID_ACCESS,
+    CRASH_UNINITIALISED_VALUE,
+    CRASH_DATA_RACE,
     CRASH_NULL_DEREFERENCE,
     CRASH_STACK_EXHAUSTION,
     CRASH_ARITHMETIC,
     CRASH_ILLEGAL_INSTRUCTION,
+    CRASH_UNDEFINED_BEHAVIOUR,
+    CRASH_SANITIZER_REPORT,
     CRASH_ASSERTION,
     CRASH_UNCAUGHT_EXCEPTION,
     CRASH_ABORT,
     CRASH_SIGNAL,
+    CRASH_EXIT_CODE,
+    CRASH_MEMORY_LEAK,
 };
 
 enum access {
@@ -46,6 +52,8 @@ struct site {
     bool is_caller;    /* `vaddr` is a return address */
     uint64_t vaddr;    /* a run-time address with NO_MODULE */
     uint64_t function; /* where that starts, by the unwind table; or 0 */
+    uint64_t slot;     /* a caller's return address lay so far above the first frame's stack pointer */
+    bool is_run_time;  /* a C library or a sanitizer that is linked into one of the program's files */
 };
 
 struct sites {
@@ -60,10 +68,14 @@ struct crash {
     enum access access;
     unsigned access_size; /* 0 if it is not known */
     bool has_address;
-    uint64_t address;
+    uint64_t address;      /* that faulted */
+    uint64_t access_start; /* of the whole access, which may begin before that */
     bool was_raised; /* the program sent the signal itself */
     char instruction[96];
-    char message[256]; /* the C library's, before it aborted */
+    char message[256]; /* the C library's or a sanitizer's, before it aborted */
+    uint64_t source_key; /* of a place that only the message names; otherwise 0 */
+    bool is_sanitized;   /* a sanitizer reported it */
+    bool has_forked;     /* the run had started another process */
 
     bool has_block;  /* the heap guard knows which block was misused */
     bool found_late; /* by the filler around it, so `stack` is not the culprit's */
@@ -83,6 +95,9 @@ bool crash_site_is_own(const struct crash *crash, const struct site *site);
 
 /* Where the program went wrong; NULL without a stack. */
 const struct site *crash_place(const struct crash *crash);
+
+/* Whether one place may well stand for many mistakes, as a program's own `fatal()` does. */
+bool crash_is_vague(const struct crash *crash);
 
 /* Crashes that share a key are one bug. Only a recursion has several: one for each function. */
 struct crash_keys {

@@ -28,21 +28,27 @@ static char *describe_action(const struct crash *crash)
 
 static char *summarise(const struct crash *crash)
 {
+    if (crash->message[0] && crash->access != ACCESS_NONE)
+        return mem_printf("%s, by a %s of %u byte%s", crash->message, access_names[crash->access],
+                          crash->access_size, plural(crash->access_size));
     if (crash->message[0])
         return mem_strdup(crash->message);
+    if (crash->kind == CRASH_EXIT_CODE)
+        return mem_strdup("exit with the code in AFL_CRASH_EXITCODE");
     if (!crash->has_address)
         return mem_strdup(strsignal(crash->signal));
     if (crash->access == ACCESS_EXECUTE)
         return mem_printf("jump to 0x%" PRIx64, crash->address);
 
     char *action = describe_action(crash), *text = NULL;
+    uint64_t start = crash->access_start ? crash->access_start : crash->address;
     if (crash->has_block)
         text = mem_printf("%s at offset %" PRId64 " of a %sblock of %" PRIu64 " byte%s%s", action,
-                          (int64_t)(crash->address - crash->block_start),
+                          (int64_t)(start - crash->block_start),
                           crash->freed_at.count ? "freed " : "", crash->block_size,
                           plural(crash->block_size), crash->found_late ? ", noticed later" : "");
     else
-        text = mem_printf("%s at 0x%" PRIx64, action, crash->address);
+        text = mem_printf("%s at 0x%" PRIx64, action, start);
     free(action);
     return text;
 }
@@ -53,14 +59,14 @@ static bool is_guards_own(const struct crash *crash, const struct site *site)
            strcmp(file_name(crash->modules[site->module]), GUARD_LIBRARY_NAME) == 0;
 }
 
-/* How the guard came to abort is of no interest, but which of its functions was called is. */
+/* How the guard or a sanitizer came to abort is of no interest, but which function was called is. */
 static void describe_stack(struct symbols *symbols, const struct crash *crash,
                            const struct sites *sites, struct bug_stack *out)
 {
     size_t first = 0;
 
     for (size_t i = 0; i < sites->count && !crash_site_is_own(crash, &sites->of[i]); i++)
-        if (is_guards_own(crash, &sites->of[i]))
+        if (is_guards_own(crash, &sites->of[i]) || crash->is_sanitized)
             first = i;
     for (size_t i = first; i < sites->count && out->frames.count < MAX_SHOWN_FRAMES; i++)
         array_push(&out->frames, symbols_frame(symbols, crash, &sites->of[i]));
@@ -68,7 +74,7 @@ static void describe_stack(struct symbols *symbols, const struct crash *crash,
 
 void describe_finding(struct symbols *symbols, const struct finding *finding, struct bug *bug)
 {
-    const struct crash *crash = &finding->crash;
+    const struct crash *crash = &finding->seen.crash;
 
     bug->kind = crash_kind_name(crash->kind);
     bug->summary = summarise(crash);
@@ -128,7 +134,7 @@ void describe_free_bug(struct bug *bug)
 
 char *describe_in_one_line(const struct finding *finding)
 {
-    const struct crash *crash = &finding->crash;
+    const struct crash *crash = &finding->seen.crash;
     struct symbols symbols = {0};
     struct bug_frame place = symbols_frame(&symbols, crash, crash_place(crash));
     char *summary = summarise(crash);

@@ -5,6 +5,9 @@
 #include "base/memory.h"
 #include "trace/remote.h"
 #include "triage/operand.h"
+#include "target/sanitizer.h"
+#include "triage/last_words.h"
+#include "triage/run_time.h"
 
 /* The default of vm.mmap_min_addr. */
 #define NULL_REACH 65536
@@ -134,24 +137,12 @@ static void read_abort_message(const struct scene *scene, struct crash *crash)
     crash->message[strcspn(crash->message, "\n")] = '\0';
 }
 
-static enum crash_kind classify_abort(const struct scene *scene, struct crash *crash)
+static enum crash_kind classify_abort(const struct scene *scene, const struct crash *crash)
 {
-    static const struct {
-        const char *words;
-        enum crash_kind kind;
-    } messages[] = {
-        {"stack smashing", CRASH_STACK_SMASHING},
-        {"buffer overflow", CRASH_BUFFER_OVERFLOW},
-        {"double free detected", CRASH_DOUBLE_FREE},
-        {"invalid pointer", CRASH_INVALID_FREE},
-    };
-
-    read_abort_message(scene, crash);
     if (scene_is_inside(scene, crash, "__assert_fail"))
         return CRASH_ASSERTION;
-    for (size_t i = 0; i < COUNT_OF(messages); i++)
-        if (strstr(crash->message, messages[i].words))
-            return messages[i].kind;
+    if (crash->kind != CRASH_ABORT)
+        return crash->kind;
     if (scene_is_inside(scene, crash, "terminate"))
         return CRASH_UNCAUGHT_EXCEPTION;
     if (scene_is_inside(scene, crash, "alloc") || scene_is_inside(scene, crash, "free"))
@@ -159,7 +150,22 @@ static enum crash_kind classify_abort(const struct scene *scene, struct crash *c
     return CRASH_ABORT;
 }
 
-void diagnose_signal(pid_t tid, const siginfo_t *info, struct crash *out)
+static void diagnose_abort(const struct scene *scene, const char *last_words, struct crash *crash)
+{
+    const char *report = sanitizer_find_report(last_words, true);
+
+    if (report) {
+        last_words_read_report(report, crash);
+    } else if (!is_guards_complaint(scene, crash)) {
+        crash->kind = CRASH_ABORT;
+        read_abort_message(scene, crash);
+        last_words_read_abort(last_words, crash);
+        run_time_mark(scene, crash);
+        crash->kind = classify_abort(scene, crash);
+    }
+}
+
+void diagnose_signal(pid_t tid, const siginfo_t *info, const char *last_words, struct crash *out)
 {
     int signal = info->si_signo;
     struct scene scene;
@@ -172,11 +178,30 @@ void diagnose_signal(pid_t tid, const siginfo_t *info, struct crash *out)
     scene_unwind(&scene, out);
     uint64_t pointer =
         out->was_raised || signal == SIGTRAP ? 0 : operand_examine(&scene, info, out);
-    if (signal == SIGABRT && !is_guards_complaint(&scene, out))
-        out->kind = classify_abort(&scene, out);
-    else if (!out->was_raised && (signal == SIGSEGV || signal == SIGBUS))
+    if (signal == SIGABRT)
+        diagnose_abort(&scene, last_words, out);
+    run_time_mark(&scene, out);
+    if (!out->was_raised && (signal == SIGSEGV || signal == SIGBUS))
         classify_memory_fault(&scene, pointer, out);
     else if (!out->was_raised && (signal == SIGFPE || signal == SIGILL))
         out->kind = signal == SIGFPE ? CRASH_ARITHMETIC : CRASH_ILLEGAL_INSTRUCTION;
+    scene_close(&scene);
+}
+
+void diagnose_exit(pid_t tid, const char *last_words, const char *report, struct crash *out)
+{
+    struct scene scene = {0};
+
+    memset(out, 0, sizeof(*out));
+    out->kind = CRASH_EXIT_CODE;
+    if (tid) {
+        scene_open(&scene, tid);
+        scene_unwind(&scene, out);
+    }
+    if (report)
+        last_words_read_report(report, out);
+    else
+        last_words_read_abort(last_words, out);
+    run_time_mark(&scene, out);
     scene_close(&scene);
 }

@@ -1,7 +1,6 @@
 #include "triage/lab.h"
 
 #include "base/memory.h"
-#include "triage/inspect.h"
 
 /* A crash may depend on chance, such as the order of threads. */
 #define NATIVE_ATTEMPTS 3
@@ -37,7 +36,7 @@ int lab_open(const struct tracer_options *target, enum guard_use use, unsigned t
     options->single_run = true;
     options->for_campaign = options->show_output = false;
     options->start_at = NULL;
-    if (inspector_open(options, &lab->native.inspector, err) ||
+    if (inspector_open(&options->target, NULL, &lab->native.inspector, err) ||
         risky_list_load(NULL, &lab->risky, err)) {
         lab_close(lab);
         return -1;
@@ -52,11 +51,26 @@ void lab_close(struct lab *lab)
         return;
     runner_close(lab->native.runner);
     runner_close(lab->guarded.runner);
-    inspector_close(lab->native.inspector);
     inspector_close(lab->guarded.inspector);
     guard_close(lab->guard);
+    inspector_close(lab->native.inspector);
     risky_list_free(lab->risky);
     free(lab);
+}
+
+int lab_check_start(const struct lab *lab, struct error *err)
+{
+    struct tracer *tracer = NULL;
+    int result = tracer_open(&(struct tracer_options){lab->native.options.target, TRACER_NONE, .exec_mode = EXEC_SPAWN}, &tracer, err);
+
+    tracer_close(tracer);
+    return result;
+}
+
+int lab_explain_refusal(const struct finding *finding, struct error *err)
+{
+    error_set(err, "the program cannot start: %s", finding->seen.refusal);
+    return error_remedy(err, "run it by hand to see why; LD_LIBRARY_PATH can supply a missing library");
 }
 
 const char *lab_why_unguarded(const struct lab *lab)
@@ -78,7 +92,7 @@ static bool has_guard(struct lab *lab)
 
 static struct bench *bench_for(struct lab *lab, const struct finding *finding)
 {
-    if (!finding->is_guarded)
+    if (!finding->is_guarded || !has_guard(lab))
         return &lab->native;
     guard_desk(lab->guard)->setting = finding->setting;
     return &lab->guarded;
@@ -99,18 +113,18 @@ int lab_trace(struct lab *lab, struct bytes input, struct finding *finding, stru
     options.for_campaign = true;
     if (!bench->runner && runner_open(&options, lab->risky, &bench->runner, err))
         return -1;
-    return branches_trace(bench->runner, input, timeout_for(lab, finding), &finding->crash, out,
+    return branches_trace(bench->runner, input, timeout_for(lab, finding), &finding->seen.crash, out,
                           err);
 }
 
 /* Nothing on the stack says where a wild return came from, but the trace does. */
 static void find_source_of_jump(struct lab *lab, struct bytes input, struct finding *finding)
 {
-    struct sites *stack = &finding->crash.stack;
+    struct sites *stack = &finding->seen.crash.stack;
     struct branches branches;
     struct error untraceable;
 
-    if (finding->crash.kind != CRASH_WILD_JUMP || stack->of[0].module != NO_MODULE ||
+    if (finding->seen.crash.kind != CRASH_WILD_JUMP || stack->of[0].module != NO_MODULE ||
         lab_trace(lab, input, finding, &branches, &untraceable) || branches.count == 0)
         return;
     const struct branch *last = &branches.of[branches.count - 1];
@@ -124,15 +138,15 @@ static int observe(struct lab *lab, struct bytes input, struct finding *finding,
 {
     struct bench *bench = bench_for(lab, finding);
 
-    if (!bench->inspector && inspector_open(&bench->options, &bench->inspector, err))
+    if (!bench->inspector && inspector_open(&bench->options.target, bench->options.preload, &bench->inspector, err))
         return -1;
-    if (finding->is_guarded)
+    if (bench == &lab->guarded)
         guard_desk(lab->guard)->wants_stacks = true;
     int result = inspector_run(bench->inspector, input, timeout_for(lab, finding),
-                               &finding->outcome, &finding->crash, err);
-    if (finding->is_guarded)
+                               &finding->seen, err);
+    if (bench == &lab->guarded)
         guard_desk(lab->guard)->wants_stacks = false;
-    if (result == 0 && finding->outcome == OUTCOME_CRASHED)
+    if (result == 0 && finding->seen.outcome == OUTCOME_CRASHED)
         find_source_of_jump(lab, input, finding);
     return result;
 }
@@ -154,24 +168,24 @@ static int observe_guarded(struct lab *lab, struct bytes input, struct finding *
     if (guard_examine_fully(lab->guard, input, timeout_for(lab, out), &verdict, err))
         return -1;
     trial->setting = guard_desk(lab->guard)->setting;
-    out->outcome = verdict.outcome;
+    out->seen.outcome = verdict.outcome;
     out->setting = verdict.setting;
     if (verdict.outcome != OUTCOME_CRASHED)
         return 0;
     if (observe(lab, input, out, err))
         return -1;
-    if (out->outcome != OUTCOME_CRASHED || !out->crash.has_block)
+    if (out->seen.outcome != OUTCOME_CRASHED || !out->seen.crash.has_block)
         return 0;
 
     /* With that side of the block against a faulting page, the first byte too far is caught. */
-    if (out->crash.kind == CRASH_HEAP_UNDERFLOW)
+    if (out->seen.crash.kind == CRASH_HEAP_UNDERFLOW)
         trial->setting = (struct guard_setting){GUARD_START, 0};
     if (trial->setting.layout == out->setting.layout &&
         trial->setting.aligned == out->setting.aligned)
         return 0;
     if (observe(lab, input, trial, err))
         return -1;
-    if (trial->outcome == OUTCOME_CRASHED && is_sharper(&trial->crash, &out->crash))
+    if (trial->seen.outcome == OUTCOME_CRASHED && is_sharper(&trial->seen.crash, &out->seen.crash))
         *out = *trial;
     return 0;
 }
@@ -192,19 +206,19 @@ int lab_investigate(struct lab *lab, struct bytes input, struct finding *out, st
 {
     struct finding *guarded = &lab->other;
 
-    out->outcome = OUTCOME_EXITED;
+    out->seen.outcome = OUTCOME_EXITED;
     out->is_guarded = false;
-    for (int i = 0; i < NATIVE_ATTEMPTS && out->outcome == OUTCOME_EXITED; i++)
+    for (int i = 0; i < NATIVE_ATTEMPTS && out->seen.outcome == OUTCOME_EXITED; i++)
         if (observe(lab, input, out, err))
             return -1;
-    bool is_native = out->is_native = out->outcome == OUTCOME_CRASHED;
-    if (out->outcome == OUTCOME_TIMED_OUT ||
-        (is_native && out->crash.kind == CRASH_STACK_EXHAUSTION) || !has_guard(lab))
+    bool is_native = out->is_native = out->seen.outcome == OUTCOME_CRASHED;
+    if (out->seen.outcome == OUTCOME_TIMED_OUT || out->seen.refusal[0] ||
+        (is_native && out->seen.crash.kind == CRASH_STACK_EXHAUSTION) || !has_guard(lab))
         return 0;
     if (observe_guarded(lab, input, guarded, err))
         return -1;
-    if (guarded->outcome == OUTCOME_CRASHED &&
-        (!is_native || lab->use == GUARD_ALWAYS || explains(&guarded->crash, &out->crash)))
+    if (guarded->seen.outcome == OUTCOME_CRASHED &&
+        (!is_native || lab->use == GUARD_ALWAYS || explains(&guarded->seen.crash, &out->seen.crash)))
         *out = *guarded;
     out->is_native = is_native;
     return 0;
@@ -219,21 +233,21 @@ int lab_repeat(struct lab *lab, struct bytes input, const struct finding *known,
     trial->setting = known->setting;
     if (observe(lab, input, trial, err))
         return -1;
-    *same = trial->outcome == OUTCOME_CRASHED && trial->crash.kind == known->crash.kind &&
-            crash_is_same_bug(&trial->crash, &known->crash);
+    *same = trial->seen.outcome == OUTCOME_CRASHED && trial->seen.crash.kind == known->seen.crash.kind &&
+            crash_is_same_bug(&trial->seen.crash, &known->seen.crash);
     if (!*same || !known->is_guarded || !known->is_native || lab->use == GUARD_ALWAYS)
         return 0;
     trial->is_guarded = false;
     if (observe(lab, input, trial, err))
         return -1;
-    *same = trial->outcome == OUTCOME_CRASHED;
+    *same = trial->seen.outcome == OUTCOME_CRASHED;
     return 0;
 }
 
-struct reproduction lab_reproduction(const struct lab *lab, const struct finding *finding,
+struct reproduction lab_reproduction(struct lab *lab, const struct finding *finding,
                                      const char *input_path)
 {
-    return (struct reproduction){&lab->native.options, input_path,
-                                 finding->is_guarded ? guard_library_path(lab->guard) : NULL,
-                                 finding->setting};
+    return (struct reproduction){&lab->native.options.target, input_path,
+                                 finding->is_guarded && has_guard(lab) ? guard_library_path(lab->guard) : NULL,
+                                 finding->setting, finding->seen.crash.is_sanitized, finding->seen.crash.has_forked};
 }

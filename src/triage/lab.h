@@ -5,14 +5,14 @@
 #include "guard/guard.h"
 #include "guard/reproduce.h"
 #include "triage/branches.h"
+#include "triage/inspect.h"
 
 /* A crash, and how it was brought about. */
 struct finding {
-    enum outcome outcome; /* unless it is a crash, the rest means nothing */
     bool is_guarded;      /* `crash` was seen under the heap guard, with `setting` */
     bool is_native;       /* the input crashes the program as it is */
     struct guard_setting setting;
-    struct crash crash;
+    struct inspection seen; /* unless its outcome is a crash, the above means nothing */
 };
 
 struct lab;
@@ -21,6 +21,11 @@ struct lab;
 int lab_open(const struct tracer_options *target, enum guard_use use, unsigned timeout_ms,
              struct lab **out, struct error *err);
 void lab_close(struct lab *lab);
+
+/* Fails if the program does not get as far as its own code. */
+int lab_check_start(const struct lab *lab, struct error *err);
+/* Sets the cause and the remedy for a finding that has a refusal. Returns -1. */
+int lab_explain_refusal(const struct finding *finding, struct error *err);
 
 /* Why the guard was wanted and could not be had; otherwise NULL. */
 const char *lab_why_unguarded(const struct lab *lab);
@@ -34,7 +39,7 @@ int lab_trace(struct lab *lab, struct bytes input, struct finding *finding, stru
               struct error *err);
 
 /* It points into the lab. */
-struct reproduction lab_reproduction(const struct lab *lab, const struct finding *finding,
+struct reproduction lab_reproduction(struct lab *lab, const struct finding *finding,
                                      const char *input_path);
 
 #endif

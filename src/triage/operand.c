@@ -132,5 +132,7 @@ uint64_t operand_examine(const struct scene *scene, const siginfo_t *info, struc
     crash->access_size = culprit->size / 8U;
     crash->has_address = true;
     crash->address = is_exact ? crash->address : address;
+    if (crash->address - address < crash->access_size)
+        crash->access_start = address;
     return value_of(&scene->regs, culprit->mem.base);
 }

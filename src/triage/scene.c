@@ -9,6 +9,8 @@
 #include "base/memory.h"
 #include "trace/remote.h"
 
+#define DWARF_RSP 7
+
 /* How every linker writes .eh_frame_hdr: the version, and the encodings of its three parts. */
 static const uint8_t usual_frame_index[] = {1, 0x1b, 0x03, 0x3b};
 
@@ -131,11 +133,11 @@ struct site scene_site(const struct scene *scene, struct crash *crash, uint64_t 
     Elf *elf = module ? dwfl_module_getelf(module, &bias) : NULL;
 
     if (!elf || !is_code(elf, address - bias - is_caller))
-        return (struct site){NO_MODULE, is_caller, address, 0};
+        return (struct site){NO_MODULE, is_caller, .vaddr = address};
     /* libdw has the process's id in the name of the vDSO. */
     const char *name = name_of(module)[0] == '/' ? name_of(module) : "[vdso]";
     return (struct site){crash_module(crash, name), is_caller, address - bias,
-                         function_at(elf, address - bias - is_caller)};
+                         .function = function_at(elf, address - bias - is_caller)};
 }
 
 struct walk {
@@ -156,6 +158,8 @@ static int add_frame(Dwfl_Frame *frame, void *context)
         scene_site(walk->scene, walk->crash, pc, stack->count == 1 || !is_interrupted);
     if (site.module == NO_MODULE && stack->count > 0)
         return DWARF_CB_ABORT;
+    Dwarf_Word sp = 0;
+    site.slot = dwfl_frame_reg(frame, DWARF_RSP, &sp) == 0 ? sp - sizeof(pc) - walk->scene->regs.rsp : UINT64_MAX;
     stack->of[stack->count++] = site;
     return stack->count < MAX_FRAMES ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
@@ -169,7 +173,7 @@ void scene_unwind(const struct scene *scene, struct crash *crash)
     crash->stack.count = 0;
     /* If a call led astray, its return address is still on top. */
     if (is_astray) {
-        crash->stack.of[crash->stack.count++] = (struct site){NO_MODULE, false, regs.rip, 0};
+        crash->stack.of[crash->stack.count++] = (struct site){NO_MODULE, false, .vaddr = regs.rip};
         remote_read(scene->tid, regs.rsp, &regs.rip, sizeof(regs.rip));
         regs.rsp += sizeof(regs.rip);
         ptrace(PTRACE_SETREGS, scene->tid, 0, &regs);
@@ -221,17 +225,39 @@ uint64_t scene_symbol(const struct scene *scene, const char *module_prefix, cons
     return 0;
 }
 
+Elf *scene_elf(const struct scene *scene, const char *path)
+{
+    Dwfl_Module *module = find_module(scene, path);
+    GElf_Addr bias = 0;
+
+    return module ? dwfl_module_getelf(module, &bias) : NULL;
+}
+
+uint64_t scene_symbol_vaddr(const struct scene *scene, const char *path, const char *name)
+{
+    uint64_t address = scene_symbol(scene, path, name);
+    GElf_Addr bias = 0;
+
+    return address && dwfl_module_getelf(find_module(scene, path), &bias) ? address - bias : 0;
+}
+
+const char *scene_function_name(const struct scene *scene, const struct crash *crash, const struct site *site)
+{
+    Dwfl_Module *module = site->module == NO_MODULE ? NULL : find_module(scene, crash->modules[site->module]);
+    GElf_Addr bias = 0;
+
+    return module && dwfl_module_getelf(module, &bias)
+               ? dwfl_module_addrname(module, site->vaddr + bias - site->is_caller)
+               : NULL;
+}
+
 bool scene_is_inside(const struct scene *scene, const struct crash *crash, const char *part)
 {
     for (size_t i = 0; i < crash->stack.count; i++) {
         const struct site *site = &crash->stack.of[i];
         if (site->module == NO_MODULE || crash_site_is_own(crash, site))
             break;
-        Dwfl_Module *module = find_module(scene, crash->modules[site->module]);
-        GElf_Addr bias = 0;
-        const char *name = module && dwfl_module_getelf(module, &bias)
-                               ? dwfl_module_addrname(module, site->vaddr + bias - site->is_caller)
-                               : NULL;
+        const char *name = scene_function_name(scene, crash, site);
         if (name && strstr(name, part))
             return true;
     }

@@ -27,6 +27,12 @@ void scene_unwind(const struct scene *scene, struct crash *crash);
 
 /* Where a symbol lies in the first module whose file name starts so; or 0. */
 uint64_t scene_symbol(const struct scene *scene, const char *module_prefix, const char *name);
+/* The same in the module at `path`, as objdump shows it. */
+uint64_t scene_symbol_vaddr(const struct scene *scene, const char *path, const char *name);
+/* NULL if that module cannot be read. */
+struct Elf *scene_elf(const struct scene *scene, const char *path);
+/* NULL without a symbol. */
+const char *scene_function_name(const struct scene *scene, const struct crash *crash, const struct site *site);
 /* Whether the program has called a function of the run-time system with this in its name. */
 bool scene_is_inside(const struct scene *scene, const struct crash *crash, const char *part);
 

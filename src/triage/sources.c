@@ -1,14 +1,12 @@
 #include "triage/sources.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "fuzz/stats.h"
-#include "trace/input.h"
+#include "fuzz/folder.h"
 
 static bool has(const char *folder, const char *name, mode_t type)
 {
@@ -25,16 +23,6 @@ static bool is_instance(const char *folder)
     return has(folder, MANIFEST_FILE, S_IFREG) || has(folder, "crashes", S_IFDIR);
 }
 
-static bool is_running(const char *instance)
-{
-    int fd = open(instance, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    bool is_locked = fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) != 0;
-
-    if (fd >= 0)
-        close(fd);
-    return is_locked;
-}
-
 static unsigned read_timeout(const char *instance)
 {
     char *path = mem_printf("%s/" STATS_FILE, instance);
@@ -47,63 +35,6 @@ static unsigned read_timeout(const char *instance)
     free(text.data);
     free(path);
     return (unsigned)MIN(stats.exec_timeout, INT32_MAX / 16);
-}
-
-static void replace(char **text, char *other)
-{
-    free(*text);
-    *text = other;
-}
-
-/* A running campaign keeps writing the file of -f, so ours has to be another. */
-static int move_input(struct manifest *manifest, const char *instance, struct error *err)
-{
-    const char *dot = strrchr(file_name(manifest->input_path), '.');
-
-    for (size_t i = 1; i < manifest->argv.count; i++)
-        if (strcmp(manifest->argv.items[i], manifest->input_path) == 0)
-            replace(&manifest->argv.items[i], mem_strdup("@@"));
-    if (!input_is_named(manifest->argv.items)) {
-        error_set(err, "the campaign in %s is running, and the program reads only %s", instance,
-                  manifest->input_path);
-        return error_remedy(err, "stop the campaign first, since both would write that file");
-    }
-    replace(&manifest->input_extension, dot ? mem_strdup(dot + 1) : NULL);
-    replace(&manifest->input_path, NULL);
-    return 0;
-}
-
-static void check_program(const struct source *source, const char *instance, struct triage *triage)
-{
-    struct manifest now = {0};
-
-    manifest_set_target(&now, &source->target, source->target.argv[0]);
-    if (now.program_hash && now.program_hash != source->manifest.program_hash)
-        array_push(&triage->warnings, mem_printf("%s has changed since the campaign in %s ran it",
-                                                 source->target.argv[0], instance));
-    manifest_free(&now);
-}
-
-static int read_target(struct source *source, const char *instance, struct triage *triage,
-                       struct error *err)
-{
-    struct manifest *manifest = &source->manifest;
-
-    if (manifest_read(instance, manifest, err) ||
-        (manifest->input_path && is_running(instance) && move_input(manifest, instance, err)))
-        return -1;
-    if (manifest->cwd && !has(manifest->cwd, ".", S_IFDIR)) {
-        array_push(&triage->warnings,
-                   mem_printf("%s, where the campaign ran, is gone", manifest->cwd));
-        replace(&manifest->cwd, NULL);
-    }
-    if (manifest->cwd && manifest->input_path && manifest->input_path[0] != '/')
-        replace(&manifest->input_path, mem_printf("%s/%s", manifest->cwd, manifest->input_path));
-    source->target = manifest_tracer_options(manifest);
-    source->target.cwd = manifest->cwd;
-    source->timeout_ms = read_timeout(instance);
-    check_program(source, instance, triage);
-    return 0;
 }
 
 struct search {
@@ -126,28 +57,109 @@ static void drop_notes(struct listing *files)
     files->paths.count = kept;
 }
 
+static bool has_same_arguments(const struct target *a, const struct target *b)
+{
+    return !target_difference(&(struct target){.argv = a->argv}, &(struct target){.argv = b->argv}, true);
+}
+
+/* Another build of the program is given its input as the campaign's was, unless the user says how. */
+static void inherit_delivery(struct target *target, const struct target *stored)
+{
+    if (!target->input_extension && stored->input_extension)
+        target->input_extension = target_own(target, mem_strdup(stored->input_extension));
+    if (!target->input_path && stored->input_path && has_same_arguments(target, stored))
+        target->input_path = target_own(target, mem_strdup(stored->input_path));
+    if (!target->memory_limit_mb && !target->no_memory_limit) {
+        target->memory_limit_mb = stored->memory_limit_mb;
+        target->no_memory_limit = stored->no_memory_limit;
+    }
+}
+
+static void inherit(struct search *search, struct source *source, const struct manifest *manifest, const char *instance)
+{
+    struct target *target = &source->options.target;
+    const char *program = manifest->target.argv[0];
+    target_notes notes = {0};
+
+    target_inherit(target, &manifest->target, &notes);
+    if (search->given->target.argv) {
+        inherit_delivery(target, &manifest->target);
+        array_push(&notes, mem_printf("running %s as given; the campaign ran %s", target->argv[0], program));
+    } else {
+        source->options.modules = (const char *const *)manifest->modules.items;
+        source->options.n_modules = manifest->modules.count;
+        uint64_t hash = manifest_hash_file(program);
+        const char *changed = hash && hash != manifest->program_hash ? program : manifest_changed_library(manifest);
+        if (changed)
+            triage_say(&search->triage->warnings, mem_printf("%s has changed since the campaign in %s ran it", changed, instance));
+    }
+    if (target->cwd && !has(target->cwd, ".", S_IFDIR)) {
+        triage_say(&search->triage->warnings, mem_printf("%s, where the campaign ran, is gone", target->cwd));
+        target->cwd = NULL;
+    }
+    for (size_t i = 0; i < notes.count; i++)
+        triage_say(&search->triage->notes, notes.items[i]);
+    array_free(&notes);
+    source->timeout_ms = read_timeout(instance);
+}
+
+static struct source *push_source(struct search *search)
+{
+    struct source source = {.options = *search->given};
+
+    source.options.target = target_copy(&search->given->target);
+    array_push(&search->sources->of, source);
+    return &search->sources->of.items[search->sources->of.count - 1];
+}
+
+/* Moves the crashes that were found before a resume changed the target to sources of their own. */
+static int split_by_target(struct search *search, const char *instance, struct error *err)
+{
+    struct sources *sources = search->sources;
+    size_t latest = sources->of.count - 1;
+    earlier_manifests earlier = {0};
+    int result = manifest_read_earlier(instance, &earlier, err);
+
+    for (size_t i = 0; i < earlier.count; i++) {
+        struct source *source = push_source(search);
+        __typeof__(source->files.paths) *paths = &sources->of.items[latest].files.paths;
+        size_t kept = 0;
+        for (size_t k = 0; k < paths->count; k++)
+            if (manifest_find_earlier(&earlier, saved_file_id(file_name(paths->items[k]))) == i)
+                array_push(&source->files.paths, paths->items[k]);
+            else
+                paths->items[kept++] = paths->items[k];
+        paths->count = kept;
+        if (source->files.paths.count)
+            inherit(search, source, &earlier.items[i].manifest, instance);
+        array_push(&sources->manifests, earlier.items[i].manifest);
+    }
+    array_free(&earlier);
+    return result;
+}
+
 static int add_source(struct search *search, const char *files, const char *instance,
                       struct error *err)
 {
-    array_push(&search->sources->of, (struct source){.target = *search->given});
-    struct source *source = &search->sources->of.items[search->sources->of.count - 1];
+    struct source *source = push_source(search);
+    bool is_ours = instance && has(instance, MANIFEST_FILE, S_IFREG), has_program = search->given->target.argv;
+    struct manifest manifest;
 
     if (access(files, F_OK) == 0 && listing_read(files, NULL, &source->files, err))
         return -1;
     drop_notes(&source->files);
-    if (search->given->argv)
+    if (!is_ours && has_program)
         return 0;
-    if (!instance || !has(instance, MANIFEST_FILE, S_IFREG))
-        instance = search->stand_in;
-    if (!instance) {
+    if (!is_ours && !search->stand_in) {
         error_set(err, "no ptortoise campaign says how to run the inputs in %s", files);
         return error_remedy(err, "give the folder that fuzz had as -o, or end the command with "
                                  "-- PROGRAM [ARGS]");
     }
-    if (read_target(source, instance, search->triage, err))
-        return -1;
-    source->target.kind = search->given->kind;
-    return 0;
+    if (manifest_read(is_ours ? instance : search->stand_in, &manifest, err))
+        return has_program ? 0 : -1;
+    array_push(&search->sources->manifests, manifest);
+    inherit(search, source, &manifest, is_ours ? instance : search->stand_in);
+    return is_ours ? split_by_target(search, instance, err) : 0;
 }
 
 static int add_instance(struct search *search, const char *instance, struct error *err)
@@ -221,7 +233,10 @@ void sources_free(struct sources *sources)
 {
     for (size_t i = 0; i < sources->of.count; i++) {
         listing_free(&sources->of.items[i].files);
-        manifest_free(&sources->of.items[i].manifest);
+        target_free(&sources->of.items[i].options.target);
     }
+    for (size_t i = 0; i < sources->manifests.count; i++)
+        manifest_free(&sources->manifests.items[i]);
+    array_free(&sources->manifests);
     array_free(&sources->of);
 }

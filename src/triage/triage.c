@@ -32,7 +32,8 @@ struct work {
     const struct triage_options *options;
     struct triage *out;
     struct sources sources;
-    struct lab **labs; /* by source; NULL for one without files */
+    struct lab *lab; /* one at a time, since each takes much address space */
+    size_t lab_source;
     struct groups groups;
     ARRAY(struct member) members;
     ARRAY(struct exhibit) exhibits; /* by group */
@@ -40,12 +41,35 @@ struct work {
     size_t n_done;
 };
 
+void triage_say(triage_lines *lines, char *line)
+{
+    for (size_t i = 0; i < lines->count; i++) {
+        if (strcmp(lines->items[i], line) == 0) {
+            free(line);
+            return;
+        }
+    }
+    array_push(lines, line);
+}
+
 static void warn(struct triage *triage, const char *text)
 {
-    for (size_t i = 0; i < triage->warnings.count; i++)
-        if (strcmp(triage->warnings.items[i], text) == 0)
-            return;
-    array_push(&triage->warnings, mem_strdup(text));
+    triage_say(&triage->warnings, mem_strdup(text));
+}
+
+static int open_lab(struct work *work, size_t index, struct error *err)
+{
+    const struct triage_options *options = work->options;
+    const struct source *source = &work->sources.of.items[index];
+    unsigned timeout_ms =
+        options->timeout_ms ? options->timeout_ms : MAX(DEFAULT_TIMEOUT_MS, 2 * source->timeout_ms);
+
+    if (work->lab && work->lab_source == index)
+        return 0;
+    lab_close(work->lab);
+    work->lab = NULL;
+    work->lab_source = index;
+    return lab_open(&source->options, options->no_guard ? GUARD_OFF : GUARD_QUEUE, timeout_ms, &work->lab, err);
 }
 
 static int compare_inputs(const void *left, const void *right)
@@ -62,12 +86,12 @@ static void add_member(struct work *work, struct member member, struct bytes inp
 {
     struct crash_keys keys;
 
-    crash_keys(&finding->crash, MAX(work->options->depth, 1), &keys);
+    crash_keys(&finding->seen.crash, MAX(work->options->depth, 1), &keys);
     member.size = input.size;
-    member.stack_hash = crash_stack_hash(&finding->crash);
+    member.stack_hash = crash_stack_hash(&finding->seen.crash);
     member.key = keys.of[0];
     member.group = groups_add(&work->groups, &keys);
-    member.kind = finding->crash.kind;
+    member.kind = finding->seen.crash.kind;
     array_push(&work->members, member);
     if (member.group == work->exhibits.count)
         array_push(&work->exhibits, (struct exhibit){.finding = mem_alloc(1, sizeof(*finding))});
@@ -94,28 +118,32 @@ static int run_file(struct work *work, size_t source, const char *path, struct f
         warn(work->out, err->cause);
         return 0;
     }
-    int result = lab_investigate(work->labs[source], input, finding, err);
-    if (result == 0 && finding->outcome == OUTCOME_CRASHED) {
+    const struct inspection *seen = &finding->seen;
+    int result = lab_investigate(work->lab, input, finding, err);
+    if (result == 0 && seen->outcome == OUTCOME_CRASHED) {
         add_member(work, (struct member){path, .source = source}, input, finding);
         return 0;
     }
-    array_push(&work->out->unreproduced, mem_strdup(path));
     free(input.data);
-    return result;
+    if (result == 0 && seen->refusal[0])
+        return lab_explain_refusal(finding, err);
+    triage_lines *list = seen->outcome == OUTCOME_EXITED ? &work->out->unreproduced
+                         : seen->out_of_memory           ? &work->out->out_of_memory
+                                                         : &work->out->timed_out;
+    array_push(list, mem_strdup(path));
+    /* What ends quietly may never have begun. */
+    return result == 0 && list->count == 1 ? lab_check_start(work->lab, err) : result;
 }
 
 static int run_source(struct work *work, size_t index, struct error *err)
 {
     const struct triage_options *options = work->options;
     const struct source *source = &work->sources.of.items[index];
-    unsigned timeout_ms =
-        options->timeout_ms ? options->timeout_ms : MAX(DEFAULT_TIMEOUT_MS, 2 * source->timeout_ms);
     int result = 0;
 
     if (source->files.paths.count == 0)
         return 0;
-    if (lab_open(&source->target, options->no_guard ? GUARD_OFF : GUARD_QUEUE, timeout_ms,
-                 &work->labs[index], err))
+    if (open_lab(work, index, err))
         return -1;
     struct finding *finding = mem_alloc(1, sizeof(*finding));
     for (size_t i = 0; i < source->files.paths.count && result == 0; i++) {
@@ -124,8 +152,8 @@ static int run_source(struct work *work, size_t index, struct error *err)
             options->progress(options->context, ++work->n_done, work->out->n_files);
     }
     free(finding);
-    if (lab_why_unguarded(work->labs[index]))
-        warn(work->out, lab_why_unguarded(work->labs[index]));
+    if (lab_why_unguarded(work->lab))
+        warn(work->out, lab_why_unguarded(work->lab));
     return result;
 }
 
@@ -150,7 +178,7 @@ static void list_inputs(const struct work *work, uint32_t group, struct bug *bug
 static int try_again(struct work *work, const struct exhibit *exhibit, struct bug *bug,
                      struct error *err)
 {
-    struct lab *lab = work->labs[exhibit->member.source];
+    struct lab *lab = work->lab;
     struct branches branches;
 
     for (; bug->n_tries < TRIES; bug->n_tries++) {
@@ -160,7 +188,7 @@ static int try_again(struct work *work, const struct exhibit *exhibit, struct bu
         bug->n_reproduced += same;
     }
     if (lab_trace(lab, exhibit->input, exhibit->finding, &branches, err) == 0) {
-        describe_branches(&work->symbols, &exhibit->finding->crash, &branches, bug);
+        describe_branches(&work->symbols, &exhibit->finding->seen.crash, &branches, bug);
     } else {
         error_set(err, "the last branches are missing: %s", err->cause);
         warn(work->out, err->cause);
@@ -170,8 +198,9 @@ static int try_again(struct work *work, const struct exhibit *exhibit, struct bu
 
 static int add_bug(struct work *work, const struct exhibit *exhibit, struct error *err)
 {
-    struct reproduction reproduction = lab_reproduction(work->labs[exhibit->member.source],
-                                                        exhibit->finding, exhibit->member.path);
+    if (open_lab(work, exhibit->member.source, err))
+        return -1;
+    struct reproduction reproduction = lab_reproduction(work->lab, exhibit->finding, exhibit->member.path);
     struct bug bug = {.n_reproduced = 1,
                       .n_tries = 1,
                       .command = reproduce_command(&reproduction),
@@ -220,13 +249,11 @@ static int add_bugs(struct work *work, struct error *err)
 
 static void free_work(struct work *work)
 {
-    for (size_t i = 0; i < work->sources.of.count; i++)
-        lab_close(work->labs[i]);
+    lab_close(work->lab);
     for (size_t i = 0; i < work->exhibits.count; i++) {
         free(work->exhibits.items[i].input.data);
         free(work->exhibits.items[i].finding);
     }
-    free(work->labs);
     array_free(&work->exhibits);
     array_free(&work->members);
     groups_free(&work->groups);
@@ -240,8 +267,7 @@ int triage_folder(const char *path, const struct triage_options *options, struct
     struct work work = {.options = options, .out = out};
 
     *out = (struct triage){0};
-    int result = sources_find(path, &options->target, &work.sources, out, err);
-    work.labs = mem_alloc(work.sources.of.count + 1, sizeof(struct lab *));
+    int result = sources_find(path, &options->run, &work.sources, out, err);
     for (size_t i = 0; i < work.sources.of.count; i++)
         out->n_files += work.sources.of.items[i].files.paths.count;
     for (size_t i = 0; i < work.sources.of.count && result == 0; i++)
@@ -256,11 +282,11 @@ void triage_free(struct triage *triage)
 {
     for (size_t i = 0; i < triage->bugs.count; i++)
         describe_free_bug(&triage->bugs.items[i]);
-    for (size_t i = 0; i < triage->unreproduced.count; i++)
-        free(triage->unreproduced.items[i]);
-    for (size_t i = 0; i < triage->warnings.count; i++)
-        free(triage->warnings.items[i]);
     array_free(&triage->bugs);
-    array_free(&triage->unreproduced);
-    array_free(&triage->warnings);
+    triage_lines *lists[] = {&triage->unreproduced, &triage->timed_out, &triage->out_of_memory, &triage->notes, &triage->warnings};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        for (size_t k = 0; k < lists[i]->count; k++)
+            free(lists[i]->items[k]);
+        array_free(lists[i]);
+    }
 }

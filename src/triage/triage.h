@@ -55,21 +55,26 @@ struct bug {
     char *command, *gdb_command; /* for sh, from any folder */
 };
 
+typedef ARRAY(char *) triage_lines;
+
+/* Takes `line` over, and adds it unless it is there. */
+void triage_say(triage_lines *lines, char *line);
+
 /* A zeroed one is empty. */
 struct triage {
     ARRAY(struct bug) bugs; /* those that corrupt memory first */
-    ARRAY(char *) unreproduced;
-    ARRAY(char *) warnings; /* one line each */
+    triage_lines unreproduced, timed_out, out_of_memory; /* paths */
+    triage_lines notes, warnings;
     size_t n_files;
 };
 
 /* Zeroes are the defaults. */
 struct triage_options {
     /*
-     * How to run the program. With no `argv`, each instance's `campaign` file says; with one, the
-     * folder may be any fuzzer's, or just hold inputs.
+     * How to run the program. What this leaves open, each instance's `campaign` file says. With an
+     * `argv`, the folder may be any fuzzer's, or just hold inputs.
      */
-    struct tracer_options target;
+    struct tracer_options run;
     unsigned timeout_ms;
     unsigned depth;  /* how many of the program's own frames tell bugs apart; by default one */
     bool no_guard;   /* never use the heap guard */

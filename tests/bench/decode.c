@@ -344,7 +344,7 @@ static int measure_campaign(struct campaign *campaign, const char *name, struct 
 static int bench_campaign(const struct target *target, const struct risky_list *risky,
                           struct error *err)
 {
-    struct tracer_options options = {.kind = TRACER_SOFT, .argv = target->argv};
+    struct tracer_options options = {.kind = TRACER_SOFT, .target.argv = target->argv};
     struct campaign campaign = {.decoders.table = edge_table_create(risky)};
     struct dictionary dictionary = {0};
     struct bytes seed = target->seed;

@@ -153,7 +153,7 @@ static int write_copies(const struct bench *bench, const char *name, int count, 
 static int measure(struct bench *bench, const struct target *target, struct error *err)
 {
     char *argv[] = {target->program, target->option, "@@", NULL};
-    struct tracer_options options = {.argv = argv, .for_campaign = true};
+    struct tracer_options options = {.target.argv = argv, .for_campaign = true};
 
     if (start_server(bench, target, err) || write_copies(bench, "few", FEW_COPIES, err) ||
         write_copies(bench, "many", MANY_COPIES, err))

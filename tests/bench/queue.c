@@ -100,7 +100,7 @@ static double measure(size_t n_seeds, enum accounting accounting, struct error *
     memset(&bench, 0, sizeof(bench));
     bench.n_seeds = n_seeds;
     fake = (struct fake){COMMON_EDGES + n_seeds + 2 * RUNS / RUNS_PER_FIND, .program = program};
-    options.tracer.argv = argv;
+    options.tracer.target.argv = argv;
     options.cpu = PIN_NOWHERE;
     options.seeds_path = seeds;
     options.out_path = out;

@@ -21,7 +21,7 @@ static void test_the_map_wraps_and_collides(void **state)
         uint32_t seen;
         size_t n_lost;
     } cases[] = {{255, 255, 1}, {256, 2, 2}, {300, 44, 1}};
-    const struct tracer_options options = {.argv = (char *[]){LOOPS, NULL}};
+    const struct tracer_options options = {.target.argv = (char *[]){LOOPS, NULL}};
     struct ptfuzz_map *map = mem_alloc(1, sizeof(*map));
     struct risky_list *risky;
     struct runner *runner;

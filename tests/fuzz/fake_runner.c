@@ -1,6 +1,5 @@
 #include "tests/fuzz/fake_runner.h"
 
-#include <signal.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -9,6 +8,7 @@
 #define SLOT_SIZE 8
 
 struct fake fake;
+static int last_status;
 
 struct runner {
     struct edge_table *edges;
@@ -70,6 +70,7 @@ int runner_run(struct runner *runner, const uint8_t *input, size_t size, unsigne
     (void)err;
     *out = (struct run){.ending.time_us = 100, .hits = &runner->hits};
     fake.program((struct bytes){(uint8_t *)input, size}, &runner->hits, out);
+    last_status = out->ending.status;
     if (out->ending.time_us > timeout_ms * UINT64_C(1000))
         out->ending = (struct ending){OUTCOME_TIMED_OUT, .time_us = timeout_ms * UINT64_C(1000)};
     return 0;
@@ -115,14 +116,17 @@ int runner_explain_no_edges(const struct runner *runner, struct error *err)
     return error_set(err, "the runner explains why there are no edges");
 }
 
-int native_run(struct native *native, struct bytes input, unsigned timeout_ms, struct ending *out,
-               struct error *err)
+int native_examine(struct native *native, struct bytes input, unsigned timeout_ms,
+                   const struct finding **out, struct error *err)
 {
+    static struct finding finding = {.is_native = true, .seen.crash.kind = CRASH_SIGNAL};
     bool crashes = !fake.crashes_natively || fake.crashes_natively(input);
 
     (void)native, (void)timeout_ms, (void)err;
     fake.n_native_runs++;
-    *out = (struct ending){crashes ? OUTCOME_CRASHED : OUTCOME_EXITED, .status = crashes * SIGSEGV};
+    finding.seen.outcome = crashes ? OUTCOME_CRASHED : OUTCOME_EXITED;
+    finding.seen.crash.signal = last_status;
+    *out = &finding;
     return 0;
 }
 

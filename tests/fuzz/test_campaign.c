@@ -38,13 +38,18 @@ static void on_crash(void *context, const char *path)
     on_message(context, SEVERITY_NOTE, path);
 }
 
+static void on_bug(void *context, const struct crash_keys *keys)
+{
+    (void)context, (void)keys;
+}
+
 static void prepare(void (*program)(struct bytes, struct hits *, struct run *), const char *seeds)
 {
     static char *const argv[] = {"fake", NULL};
 
     fake = (struct fake){N_EDGES, .program = program};
     options = campaign_defaults();
-    options.tracer.argv = argv;
+    options.tracer.target.argv = argv;
     options.cpu = PIN_NOWHERE;
     options.seeds_path = seeds;
     options.out_path = fresh_path("out");
@@ -55,7 +60,7 @@ static void prepare(void (*program)(struct bytes, struct hits *, struct run *), 
 
 static int attempt(uint64_t n_runs)
 {
-    static const struct listener listener = {on_message, on_chosen, on_progress, .crash = on_crash};
+    static const struct listener listener = {on_message, on_chosen, on_progress, on_crash, .bug = on_bug};
     enum campaign_end end;
 
     said = "";

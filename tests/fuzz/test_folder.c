@@ -105,7 +105,7 @@ static void names_files_as_afl_does(void **state)
 static void the_manifest_keeps_any_command_line(void **state)
 {
     char *const argv[] = {"name", "two words", "", "new\nline=100%", "\xff@@", NULL};
-    struct tracer_options options = {.argv = argv, .input_extension = "png", .memory_limit_mb = 9};
+    struct tracer_options options = {.target.argv = argv, .target.input_extension = "png", .target.memory_limit_mb = 9};
     struct manifest written = {0}, read;
     struct error err;
 
@@ -116,12 +116,12 @@ static void the_manifest_keeps_any_command_line(void **state)
     assert_ok(manifest_parse((struct bytes){(uint8_t *)text.items, text.count}, "", &read, &err),
               &err);
     options = manifest_tracer_options(&read);
-    assert_string_equal(options.argv[0], TARGET);
+    assert_string_equal(options.target.argv[0], TARGET);
     for (size_t i = 1; argv[i]; i++)
-        assert_string_equal(options.argv[i], argv[i]);
-    assert_null(options.argv[COUNT_OF(argv) - 1]);
-    assert_string_equal(options.input_extension, "png");
-    assert_int_equal(options.memory_limit_mb, 9);
+        assert_string_equal(options.target.argv[i], argv[i]);
+    assert_null(options.target.argv[COUNT_OF(argv) - 1]);
+    assert_string_equal(options.target.input_extension, "png");
+    assert_int_equal(options.target.memory_limit_mb, 9);
     assert_null(manifest_change(&read, &written));
 
     const char *library = scratch_text("library.so", "old code");
@@ -129,7 +129,7 @@ static void the_manifest_keeps_any_command_line(void **state)
     assert_null(manifest_change(&read, &written));
     scratch_text("library.so", "new code");
     assert_string_equal(manifest_change(&read, &written), library);
-    written.argv.items[1][0] = 'T';
+    written.target.argv[1][0] = 'T';
     assert_contains(manifest_change(&read, &written), "command line");
     array_free(&text);
     manifest_free(&read);

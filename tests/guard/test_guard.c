@@ -62,7 +62,7 @@ static struct guard_verdict examine(char *const *argv, const char *cwd, struct b
     struct guard *guard = NULL;
     struct error err;
 
-    assert_ok(guard_open(&(struct tracer_options){.argv = argv, .cwd = cwd}, &guard, &err), &err);
+    assert_ok(guard_open(&(struct tracer_options){.target.argv = argv, .target.cwd = cwd}, &guard, &err), &err);
     assert_ok(guard_examine_fully(guard, input, 120000, &verdict, &err), &err);
     guard_close(guard);
     return verdict;
@@ -137,7 +137,7 @@ static void keeps_mallocs_contract(void **state)
 
     (void)state;
     assert_int_equal(shell("%s crowds", argv[0]).code, 0);
-    assert_ok(guard_open(&(struct tracer_options){.argv = argv}, &guard, &err), &err);
+    assert_ok(guard_open(&(struct tracer_options){.target.argv = argv}, &guard, &err), &err);
     const char *preload = format("LD_PRELOAD=%s PTORTOISE_GUARD", guard_library_path(guard));
     guard_close(guard);
     assert_int_equal(shell("%s=end:ffffffffffffffff %s crowds", preload, argv[0]).code, 0);
@@ -151,7 +151,7 @@ static void raises_no_alarm_in_stock_programs(void **state)
 
     (void)state;
     for (const struct stock_command *command = commands; command < commands + count; command++) {
-        struct tracer_options target = {.argv = command->argv, .cwd = command->folder};
+        struct tracer_options target = {.target.argv = command->argv, .target.cwd = command->folder};
         struct guard_verdict verdict;
         struct guard *guard = NULL;
         struct bytes input;

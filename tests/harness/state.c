@@ -16,7 +16,7 @@ static void check_manifest(const uint8_t *data, size_t size)
     struct error err;
 
     if (manifest_parse(text, "input", &first, &err) == 0) {
-        assert(manifest_tracer_options(&first).argv[first.argv.count] == NULL);
+        assert(manifest_tracer_options(&first).target.argv[0]);
         fields_writer once = manifest_format(&first);
         struct bytes copy = {mem_copy(once.items, once.count), once.count};
         int failed = manifest_parse(copy, "copy", &second, &err);

@@ -88,7 +88,7 @@ static void threads_and_eras_are_parted(void **state)
         {.end = sizeof(FIRST_TURN SECOND_TURN) - 1, .tid = 8},
         {.end = packets.count, .tid = 7, .faults_end = 1},
     };
-    struct fault fault = {.ip = 0x262524234241, .era = 1};
+    struct page_fault fault = {.ip = 0x262524234241, .era = 1};
     struct timeline timeline = {.chunks = {chunks, COUNT_OF(chunks), 0}, .faults = {&fault, 1, 0}};
     struct strands strands = {0};
 

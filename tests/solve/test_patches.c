@@ -82,7 +82,7 @@ static uint8_t odd_byte(struct rng *rng)
 
 /* Mostly a piece of the input, which may hang over its end. */
 static void make_up_reading(struct rng *rng, uint8_t *const twins[2], size_t size,
-                            const struct site *site, struct probe_reading readings[2])
+                            const struct compare_site *site, struct probe_reading readings[2])
 {
     for (int side = 0; side < 2; side++) {
         size_t from = rng_below(rng, size + 2), copied = rng_below(rng, 12);
@@ -102,7 +102,7 @@ static size_t derive_from_noise(struct rng *rng, struct patches *patches)
 {
     size_t size = 1 + rng_below(rng, 200);
     uint8_t *twins[2] = {mem_alloc(size, 1), mem_alloc(size, 1)};
-    struct site site = {.point.width = (uint8_t)(1 << rng_below(rng, 4)),
+    struct compare_site site = {.point.width = (uint8_t)(1 << rng_below(rng, 4)),
                         .kind = (enum site_kind)rng_below(rng, SITE_CALL + 1),
                         .ordered = rng_percent(rng, 50),
                         .open = true};

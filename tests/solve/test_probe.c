@@ -19,7 +19,7 @@ enum {
 
 static const char input[] = "abcd\x02\0\0\0ijklmnop and more";
 static struct probe_log found;
-static struct tracer_options options;
+static struct target options;
 static struct probe_plan plan;
 
 static uint64_t address_of(const char *symbol)
@@ -51,7 +51,7 @@ static struct probe_point values_point(void)
 static int reset(void **state)
 {
     (void)state;
-    options = (struct tracer_options){0};
+    options = (struct target){0};
     plan = (struct probe_plan){.max_hits_each = 1000, .max_readings = 1000, PATIENT_MS};
     return 0;
 }
@@ -64,7 +64,7 @@ static long probe(const char *mode, struct probe_point point)
     char *path = realpath(PROBED, NULL);
     const char *paths[] = {NULL, path};
     struct probe_plan full = plan;
-    struct tracer_options command = options;
+    struct target command = options;
     struct probe *handle = NULL;
     struct error err;
 

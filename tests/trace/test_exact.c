@@ -42,7 +42,7 @@ static void require_edges(const char *what, struct runner *runner, const struct 
 static void require_mode(struct tracer_options options, struct bytes input,
                          const struct stepping *stepped)
 {
-    const char *what = format("%s %s, %s", file_name(options.argv[0]), options.argv[1],
+    const char *what = format("%s %s, %s", file_name(options.target.argv[0]), options.target.argv[1],
                               exec_mode_name(options.exec_mode));
     struct risky_list *risky = NULL;
     struct runner *runner = NULL;
@@ -72,13 +72,13 @@ static void require_exact_on(const char *command, struct bytes input)
 {
     const char *path = scratch_file("input", input.data, input.size);
     const char *mark = strstr(command, "%s");
-    struct tracer_options options = {.kind = TRACER_SOFT, .input_path = mark ? path : NULL};
+    struct tracer_options options = {.kind = TRACER_SOFT, .target.input_path = mark ? path : NULL};
     struct stepping stepped;
     struct error err;
 
-    options.argv = traced_argv(
+    options.target.argv = traced_argv(
         mark ? format("%.*s%s%s", (int)(mark - command), command, path, mark + 2) : command);
-    assert_ok(stepper_run(options.argv, mark ? NULL : path, is_traced, &stepped, &err), &err);
+    assert_ok(stepper_run(options.target.argv, mark ? NULL : path, is_traced, &stepped, &err), &err);
     for (options.exec_mode = EXEC_SNAPSHOT; options.exec_mode <= EXEC_SPAWN; options.exec_mode++)
         require_mode(options, input, &stepped);
     free(stepped.edges);

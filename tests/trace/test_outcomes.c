@@ -97,9 +97,9 @@ static void the_input_can_have_an_extension_or_a_fixed_path(void **state)
     (void)state;
     for (int index = 0; index < WAYS; index++) {
         struct tracer_options options = way(index);
-        options.input_extension = "png";
+        options.target.input_extension = "png";
         require_crash_is_seen("pie extension @@", options);
-        options.input_path = path;
+        options.target.input_path = path;
         require_crash_is_seen(format("pie delete %s", path), options);
     }
 }
@@ -197,7 +197,7 @@ static void the_memory_limit_holds_and_spares_the_tracer(void **state)
     (void)state;
     for (int index = 0; index < 2 * WAYS; index++) {
         struct tracer_options options = way(index / 2);
-        options.memory_limit_mb = index % 2 ? 50 : 0;
+        options.target.memory_limit_mb = index % 2 ? 50 : 0;
         struct tracer *tracer = traced_open("pie allocate @@", options);
         for (int round = 0; round < 3; round++)
             require_ending(tracer, "allocate", PLAIN_INPUT, OUTCOME_EXITED, index % 2);
@@ -226,8 +226,7 @@ static void a_late_kill_spares_the_next_run(void **state)
 {
     static const struct backend_ops no_steps;
     struct backend backend = {.ops = &no_steps};
-    struct launch launch = {
-        .path = "/usr/bin/sleep", .argv = traced_argv("/usr/bin/sleep 0.05"), .stdin_fd = -1};
+    struct launch launch = {.target.argv = traced_argv("/usr/bin/sleep 0.05")};
     struct channel channel = {0};
     struct process process = {
         .backend = &backend, .channel = &channel, .launch = &launch, .forks = true};
@@ -235,6 +234,7 @@ static void a_late_kill_spares_the_next_run(void **state)
     struct error err;
 
     (void)state;
+    assert_ok(launch_open(&launch, &err), &err);
     assert_ok(channel_open(&channel, &err), &err);
     assert_ok(process_start(&process, &err), &err);
     pid_t keeper =
@@ -251,6 +251,7 @@ static void a_late_kill_spares_the_next_run(void **state)
     }
     process_stop(&process);
     channel_close(&channel);
+    launch_close(&launch);
 }
 
 static long host_waits(void)
@@ -305,7 +306,7 @@ static void threads_before_the_entry_point_need_spawning(void **state)
         tracer_close(tracer);
 
         options.exec_mode = EXEC_FORK;
-        options.argv = traced_argv("pie plain @@");
+        options.target.argv = traced_argv("pie plain @@");
         assert_int_equal(tracer_open(&options, &tracer, &err), -1);
         assert_contains(err.remedy, "--exec spawn");
     }

@@ -130,7 +130,7 @@ static void snapshots_that_have_worked_for_long_are_tried_again(void **state)
 static void chance_is_not_held_against_snapshots(void **state)
 {
     const struct tracer_options options = {.kind = TRACER_SOFT,
-                                           .argv = traced_argv("state salted @@")};
+                                           .target.argv = traced_argv("state salted @@")};
     const uint8_t input[] = PLAIN_INPUT;
     struct risky_list *risky = NULL;
     struct runner *runner = NULL;

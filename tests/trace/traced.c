@@ -34,7 +34,7 @@ struct tracer *traced_open(const char *command, struct tracer_options options)
     struct tracer *tracer = NULL;
     struct error err;
 
-    options.argv = traced_argv(command);
+    options.target.argv = traced_argv(command);
     assert_ok(tracer_open(&options, &tracer, &err), &err);
     return tracer;
 }

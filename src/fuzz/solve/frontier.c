@@ -212,7 +212,7 @@ static bool takes_turn(struct area *area, bool open)
 /* At one place, the site that knows most comes first. */
 static int by_place(const void *left, const void *right)
 {
-    const struct site *a = left, *b = right;
+    const struct compare_site *a = left, *b = right;
 
     if (a->point.module != b->point.module)
         return compare_u64(a->point.module, b->point.module);
@@ -228,8 +228,8 @@ static void merge_duplicates(site_list *sites)
 
     sort_array(sites, by_place);
     for (size_t i = 0; i < sites->count; i++) {
-        const struct site *site = &sites->items[i];
-        struct site *last = &sites->items[kept ? kept - 1 : 0];
+        const struct compare_site *site = &sites->items[i];
+        struct compare_site *last = &sites->items[kept ? kept - 1 : 0];
         if (!kept || last->point.module != site->point.module ||
             last->point.file_offset != site->point.file_offset) {
             sites->items[kept++] = *site;
@@ -278,7 +278,7 @@ void frontier_choose_risen(struct frontier *frontier, const struct hits *before,
     collect_marked(frontier, CHOOSE_ALL, out);
 }
 
-void frontier_reward(struct frontier *frontier, const struct site *site)
+void frontier_reward(struct frontier *frontier, const struct compare_site *site)
 {
     uint32_t index = area_at(frontier, site->point.module, site->point.vaddr);
 

@@ -35,6 +35,6 @@ void frontier_choose(struct frontier *frontier, const struct hits *hits, enum ch
 /* Takes the blocks that `after` went through more often than `before`. */
 void frontier_choose_risen(struct frontier *frontier, const struct hits *before,
                            const struct hits *after, site_list *out);
-void frontier_reward(struct frontier *frontier, const struct site *site);
+void frontier_reward(struct frontier *frontier, const struct compare_site *site);
 
 #endif

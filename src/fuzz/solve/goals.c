@@ -19,7 +19,7 @@ struct deriver {
     struct view paired, alone;
     struct map twin_readings, seen;
     struct matcher matcher;
-    const struct site *site;
+    const struct compare_site *site;
     const struct probe_reading *readings[2]; /* of the current hit, in each twin */
 };
 
@@ -71,7 +71,7 @@ static void seek_number(struct deriver *deriver, int side, const uint64_t *wante
 
 static void derive_numbers(struct deriver *deriver)
 {
-    const struct site *site = deriver->site;
+    const struct compare_site *site = deriver->site;
     bool varies = !is_constant(deriver, 0) || !is_constant(deriver, 1);
 
     for (int side = 0; side < 2; side++) {
@@ -93,7 +93,7 @@ static void derive_numbers(struct deriver *deriver)
 
 static void derive_test(struct deriver *deriver)
 {
-    const struct site *site = deriver->site;
+    const struct compare_site *site = deriver->site;
     uint64_t have = value_of(deriver->readings[0], 0), mask = value_of(deriver->readings[0], 1);
     uint64_t wanted[] = {have ? 0 : 1, cut_to_width(~have, site->point.width)};
 
@@ -195,7 +195,7 @@ static void derive_call(struct deriver *deriver, int side)
 
 static void derive(struct deriver *deriver)
 {
-    const struct site *site = deriver->site;
+    const struct compare_site *site = deriver->site;
 
     switch (site->kind) {
     case SITE_NUMBERS:
@@ -243,7 +243,7 @@ static bool is_repeat(struct deriver *deriver)
 static void take_reading(struct deriver *deriver, const struct probe_reading *reading, bool is_last)
 {
     const struct evidence *evidence = deriver->evidence;
-    const struct site *site = deriver->site = &evidence->sites->items[reading->point];
+    const struct compare_site *site = deriver->site = &evidence->sites->items[reading->point];
     uint32_t twin = map_get(&deriver->twin_readings, hit_key(reading));
 
     deriver->readings[0] = reading;

@@ -27,7 +27,7 @@ static struct operand in_register(int number)
     return (struct operand){.kind = OPERAND_REGISTER, (int8_t)number, INSN_NO_REGISTER};
 }
 
-static void add(const struct scan *scan, uint64_t vaddr, struct site site)
+static void add(const struct scan *scan, uint64_t vaddr, struct compare_site site)
 {
     const struct image_segment *segment = image_segment_at(scan->cfg->reader.image, vaddr);
 
@@ -39,15 +39,15 @@ static void add(const struct scan *scan, uint64_t vaddr, struct site site)
     array_push(scan->out, site);
 }
 
-static struct site values_site(enum site_kind kind, struct operand left, struct operand right,
+static struct compare_site values_site(enum site_kind kind, struct operand left, struct operand right,
                                unsigned width)
 {
-    return (struct site){{.operands = {left, right}, PROBE_VALUES, (uint8_t)width}, .kind = kind};
+    return (struct compare_site){{.operands = {left, right}, PROBE_VALUES, (uint8_t)width}, .kind = kind};
 }
 
-static struct site pointees_site(enum site_kind kind, int left, int right, int length)
+static struct compare_site pointees_site(enum site_kind kind, int left, int right, int length)
 {
-    return (struct site){{.operands = {in_register(left), in_register(right)},
+    return (struct compare_site){{.operands = {in_register(left), in_register(right)},
                           .kind = PROBE_POINTEES,
                           .length = (int8_t)length},
                          .kind = kind};
@@ -63,7 +63,7 @@ static void add_compare(const struct scan *scan, const struct compare *compare)
     enum site_kind kind = compare->kind != COMPARE_TEST                       ? SITE_NUMBERS
                           : are_one_register(&compare->left, &compare->right) ? SITE_ZERO
                                                                               : SITE_BITS;
-    struct site site = values_site(kind, compare->left, compare->right, compare->width);
+    struct compare_site site = values_site(kind, compare->left, compare->right, compare->width);
 
     if (compare->right.segment == SEGMENT_FS && compare->right.value == CANARY_OFFSET)
         return;
@@ -82,7 +82,7 @@ static void add_listed(const struct scan *scan, const struct compares *compares)
     for (size_t i = count_up_to(&compares->switches, before);
          i < count_up_to(&compares->switches, last); i++) {
         const struct switch_site *cases = &compares->switches.items[i];
-        struct site site = values_site(SITE_SWITCH, cases->index, none, cases->width);
+        struct compare_site site = values_site(SITE_SWITCH, cases->index, none, cases->width);
         site.cases = cases;
         add(scan, cases->vaddr, site);
     }
@@ -149,7 +149,7 @@ static void scan_carry(const struct scan *scan, const struct insn_detail *insn)
         (next.in.mnemonic != ZYDIS_MNEMONIC_ADC && next.in.mnemonic != ZYDIS_MNEMONIC_SBB) ||
         !operand_describe(insn, 0, &left) || !operand_describe(insn, 1, &right))
         return;
-    struct site site = values_site(SITE_NUMBERS, left, right, insn->operands[0].size / 8);
+    struct compare_site site = values_site(SITE_NUMBERS, left, right, insn->operands[0].size / 8);
     site.ordered = true;
     add(scan, insn->vaddr, site);
 }
@@ -197,7 +197,7 @@ static void scan_vectors(const struct scan *scan, const struct insn_detail *insn
     if (!describe_vector(insn, last - 1, &left) || !describe_vector(insn, last, &right) ||
         are_one_register(&left, &right))
         return;
-    struct site site = values_site(kind, left, right, insn->operands[last].size / 8);
+    struct compare_site site = values_site(kind, left, right, insn->operands[last].size / 8);
     site.point.kind = PROBE_VECTORS;
     site.ordered = kind == SITE_NUMBERS;
     if (kind == SITE_BYTES || site.point.width <= sizeof(uint64_t))
@@ -207,7 +207,7 @@ static void scan_vectors(const struct scan *scan, const struct insn_detail *insn
 static void scan_call(const struct scan *scan, const struct insn_detail *insn)
 {
     if (is_used(scan, insn, RAX, takes_answer))
-        add(scan, insn->vaddr, (struct site){{.kind = PROBE_ARGUMENTS}, .kind = SITE_CALL});
+        add(scan, insn->vaddr, (struct compare_site){{.kind = PROBE_ARGUMENTS}, .kind = SITE_CALL});
 }
 
 static void scan_instruction(const struct scan *scan, const struct insn_detail *insn)

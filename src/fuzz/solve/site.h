@@ -15,7 +15,7 @@ enum site_kind {
     SITE_CALL,    /* an unknown function that returns an answer, and so may be either of those */
 };
 
-struct site {
+struct compare_site {
     struct probe_point point;
     enum site_kind kind;
     bool ordered;                    /* something asks which side is greater */
@@ -24,7 +24,7 @@ struct site {
     const struct switch_site *cases; /* for a switch, or for the check of its range; else NULL */
 };
 
-typedef ARRAY(struct site) site_list;
+typedef ARRAY(struct compare_site) site_list;
 
 /* Appends the sites whose result the block uses. They point into `compares`. */
 void sites_of_block(const struct cfg *cfg, const struct compares *compares, uint32_t block,

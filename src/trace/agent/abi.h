@@ -6,15 +6,17 @@
 #define TRACE_AGENT_ABI_H
 
 /*
- * Far from where Linux, sanitizers and language run-times put things, so that no overflow runs
- * into it. The small parts share one page table, which every fork has to build again.
+ * Below the lowest address that Linux gives a program, in a range that every sanitizer counts as the
+ * program's own. The small parts share one page table, which every fork has to build again.
  */
-#define AGENT_BASE 0x6f0000000000
+#define AGENT_BASE 0x550000000000
 #define AGENT_CODE_SIZE 0x10000
 #define AGENT_DATA (AGENT_BASE + AGENT_CODE_SIZE) /* private to each process */
 #define AGENT_DATA_SIZE 0x40000
 #define AGENT_CONTROL (AGENT_DATA + AGENT_DATA_SIZE) /* struct agent_control */
 #define AGENT_RUN (AGENT_CONTROL + AGENT_PAGE)       /* struct agent_run */
+#define AGENT_FAULT (AGENT_RUN + AGENT_PAGE) /* struct fault */
+#define AGENT_FAULT_SIZE 0x4000
 #define AGENT_END (AGENT_BASE + 0x60000)
 #define AGENT_PAGE 4096
 
@@ -22,7 +24,7 @@
 #define SNAPSHOT_BASE (AGENT_BASE + 0x21000000)
 #define SNAPSHOT_SIZE 0x4200000
 /* Nothing of ours lies above this. */
-#define AGENT_LIMIT (AGENT_BASE + 0x8000000000)
+#define AGENT_LIMIT (AGENT_BASE + 0x4100000000)
 
 #ifndef __ASSEMBLER__
 #include <stdint.h>
@@ -62,13 +64,14 @@ enum agent_flag {
     AGENT_WATCHED = 16,   /* a native run that is not restored asks the keeper to watch it */
 };
 
-/* The host's files in memory. The agent opens them as /proc/HOST/fd/N. */
+/* The host's files in memory. The agent opens them as /proc/KEEPER/fd/N. */
 enum agent_file {
     FILE_CHANNEL,
     FILE_CACHE,
     FILE_SLOTS
 };
 #define FILE_COUNT 3
+#define AGENT_PATH_SIZE 40
 
 /* Left on the target's stack by the host. */
 struct agent_boot {
@@ -76,9 +79,10 @@ struct agent_boot {
     uint64_t program_entry;               /* or the place that --start-at names */
     int64_t start_from_entry;
     uint64_t vdso;
+    uint64_t slot_tier; /* see slot_size */
     uint32_t flags, slot;
     int32_t host_pid, code_fd;
-    char paths[FILE_COUNT][40];
+    char paths[FILE_COUNT][AGENT_PATH_SIZE];
 };
 
 /* What the host wants next of the waiting agent. */
@@ -128,6 +132,15 @@ struct agent_run {
     _Atomic uint32_t last_trace_size; /* from the host: a guess at this run's */
     _Atomic uint32_t slots_used;      /* no slot from this one up was ever taken */
     _Atomic uint8_t slot_taken[SLOT_COUNT]; /* slot 0 is the first thread's without asking */
+};
+
+/* A thread at the moment of its failure: enough to tell where it was without another run. */
+struct fault {
+    _Atomic uint32_t signal; /* sealed, once the rest is written */
+    uint32_t stack_size;
+    uint64_t pc, sp;
+    uint64_t address; /* that the kernel names for a fault; otherwise 0 */
+    uint8_t stack[AGENT_FAULT_SIZE - 32]; /* from `sp` up */
 };
 
 #define SEAL 0xb5e3a000U

@@ -5,6 +5,7 @@
 #include "trace/agent/abi.h"
 
 #define CONTROL ((struct agent_control *)AGENT_CONTROL)
+#define FAULT ((struct fault *)AGENT_FAULT)
 #define RUN ((struct agent_run *)AGENT_RUN)
 
 /* What the program is doing, which decides the system calls that the agent must see. */
@@ -24,6 +25,8 @@ _Noreturn void agent_main(const struct agent_boot *from_host);
 /* Maps one of the host's files, or ends the process. */
 void agent_map(enum agent_file file, uint64_t address, uint64_t size, uint64_t offset, int access);
 void agent_ring(void);
+/* Tells the host where the calling thread has failed. */
+void agent_note_fault(int signal, uint64_t pc, uint64_t sp, uint64_t address);
 
 /*
  * Waits for the host's orders, and returns with `phase` set, in the process that is to go on: once

@@ -174,12 +174,13 @@ void runtime_dispatch(struct thread *thread)
 void runtime_start(void)
 {
     uint64_t all = ~0ULL, mask = 0;
+    uint64_t slots_size = slot_offset(boot.slot_tier, slot_count(boot.slot_tier));
 
     sys(__NR_rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof(mask));
     agent_map(FILE_CACHE, CACHE_BASE, CACHE_SIZE, 0, PROT_READ | PROT_EXEC);
-    agent_map(FILE_SLOTS, SLOTS_BASE, (uint64_t)SLOT_COUNT * SLOT_SIZE, 0, PROT_NONE);
+    agent_map(FILE_SLOTS, SLOTS_BASE, slots_size, 0, PROT_NONE);
     sys(__NR_madvise, CACHE_BASE, CACHE_SIZE, MADV_DONTDUMP);
-    sys(__NR_madvise, SLOTS_BASE, (uint64_t)SLOT_COUNT * SLOT_SIZE, MADV_DONTDUMP);
+    sys(__NR_madvise, SLOTS_BASE, slots_size, MADV_DONTDUMP);
     phase = boot.flags & AGENT_MID_RUN ? PHASE_RUNNING : PHASE_LOADING;
     syscalls_set_filter();
 

@@ -135,6 +135,16 @@ static long map(const uint64_t *regs)
     return note_made(result, regs[RSI], false);
 }
 
+static void open_heap_to(struct heap *heap, uint64_t address)
+{
+    uint64_t end = PAGE_UP(address), from = LESSER(end, heap->open_end);
+
+    if (end != heap->open_end)
+        sys(__NR_mprotect, from, GREATER(end, heap->open_end) - from,
+            end > heap->open_end ? PROT_READ | PROT_WRITE : PROT_NONE);
+    heap->open_end = end;
+}
+
 static long move_break(struct heap *heap, uint64_t wanted)
 {
     const struct areas *areas = pages_areas();
@@ -146,6 +156,7 @@ static long move_break(struct heap *heap, uint64_t wanted)
     if (wanted < lowest || (wanted > heap->real_break && sys(__NR_brk, wanted) != (long)wanted))
         return (long)run.brk;
     heap->real_break = GREATER(heap->real_break, wanted);
+    open_heap_to(heap, wanted);
     /* What was given back and is taken again must be as fresh as the kernel would make it. */
     uint64_t from = PAGE_UP(run.brk), to = PAGE_UP(LESSER(wanted, run.highest_brk));
     if (from < to)
@@ -191,7 +202,7 @@ static bool reprotect(struct range range)
     return true;
 }
 
-bool mappings_undo(uint64_t *other_faults)
+bool mappings_undo(struct heap *heap, uint64_t *other_faults)
 {
     bool failed = false;
 
@@ -201,8 +212,15 @@ bool mappings_undo(uint64_t *other_faults)
     }
     for (unsigned i = 0; i < run.n_protected; i++)
         failed |= !reprotect(run.protected[i]);
+    if (run.brk)
+        open_heap_to(heap, run.highest_brk);
     *other_faults = run.other_faults;
     return !failed;
+}
+
+void mappings_shrink_heap(struct heap *heap)
+{
+    open_heap_to(heap, pages_areas()->heap_break);
 }
 
 void mappings_release(const struct heap *heap)

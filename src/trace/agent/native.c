@@ -14,6 +14,7 @@
 
 static struct handler own_sigsys; /* the program's action, while ours stands in its place */
 static bool handling;
+static uint64_t noted_faults; /* the signals for which on_fault stands in the default's place */
 
 static void on_syscall(int signal, siginfo_t *info, ucontext_t *context);
 
@@ -33,6 +34,38 @@ static bool start_intercepting(void)
     sys(__NR_rt_sigaction, SIGSYS, &ours, 0, sizeof(ours.mask));
     handling = true;
     return true;
+}
+
+/* The keeper does not watch a process that restores itself, so that reports its own faults. */
+static void on_fault(int signal, siginfo_t *info, ucontext_t *context)
+{
+    const uint64_t *regs = registers_of(context);
+
+    agent_note_fault(signal, regs[REG_RIP], regs[REG_RSP], (uint64_t)info->si_addr);
+    sys(__NR_rt_sigaction, signal, &(struct handler){0}, 0, sizeof(uint64_t));
+    sys(__NR_tkill, sys(__NR_gettid), signal);
+}
+
+static void start_noting_faults(void)
+{
+    const struct handler ours = {(uint64_t)on_fault, SA_SIGINFO | SA_NODEFER | KERNEL_SA_RESTORER,
+                                 (uint64_t)signal_restorer, 0};
+
+    for (int signal = 1; signal < SIGNAL_COUNT; signal++) {
+        struct handler action = {HANDLER_IGNORE, 0, 0, 0};
+        if (is_crash_signal(signal) && signal != SIGABRT)
+            sys(__NR_rt_sigaction, signal, 0, &action, sizeof(action.mask));
+        if (action.function == HANDLER_DEFAULT) {
+            sys(__NR_rt_sigaction, signal, &ours, 0, sizeof(ours.mask));
+            noted_faults |= SIGNAL_BIT(signal);
+        }
+    }
+}
+
+static void stop_noting_faults(void)
+{
+    for (; noted_faults; noted_faults &= noted_faults - 1)
+        sys(__NR_rt_sigaction, __builtin_ctzll(noted_faults) + 1, &(struct handler){0}, 0, sizeof(uint64_t));
 }
 
 static void stop_intercepting(void)
@@ -75,11 +108,14 @@ static void await_and_prepare(int64_t stopped_at, uint64_t *mask)
 
     sys(__NR_rt_sigprocmask, SIG_SETMASK, &all, 0, sizeof(all));
     stop_intercepting();
+    start_noting_faults();
     server_await(stopped_at);
     if (phase == PHASE_ADVANCING && !start_intercepting())
         server_await(-1);
     if (phase == PHASE_SNAPSHOT && (has_fault_handler || !start_intercepting()))
         snapshot_abandon(has_fault_handler ? ABANDON_FAULT_HANDLER : ABANDON_KERNEL);
+    if (phase != PHASE_SNAPSHOT)
+        stop_noting_faults();
     if (phase == PHASE_RUNNING)
         have_keeper_watch();
     else
@@ -104,6 +140,8 @@ static long make_call(const uint64_t *regs, ucontext_t *context)
 
     if (regs[RAX] == __NR_rt_sigreturn)
         sigreturn_from(regs[RSP]);
+    if (regs[RAX] == __NR_tgkill && (int)regs[RDX] == SIGABRT)
+        agent_note_fault(SIGABRT, registers_of(context)[REG_RIP], regs[RSP], 0);
     long result = phase == PHASE_SNAPSHOT ? snapshot_call(regs) : calls_pass_on(regs);
     if (regs[RAX] == __NR_rt_sigprocmask) {
         uint64_t sigsys = SIGNAL_BIT(SIGSYS);
@@ -111,6 +149,9 @@ static long make_call(const uint64_t *regs, ucontext_t *context)
         *mask_of(context) &= ~sigsys;
     } else if (regs[RAX] == __NR_sigaltstack) {
         sys(__NR_sigaltstack, 0, &context->uc_stack);
+    } else if (regs[RAX] == __NR_rt_sigaction && !regs[RSI] && regs[RDX] && result == 0) {
+        if (noted_faults & SIGNAL_BIT((int)regs[RDI]))
+            *(struct handler *)regs[RDX] = action;
     } else if (regs[RAX] == __NR_rt_sigaction && regs[RSI] && result == 0) {
         sys(__NR_rt_sigaction, regs[RDI], 0, &action, sizeof(action.mask));
         action.mask &= ~SIGNAL_BIT(SIGSYS);
@@ -145,5 +186,6 @@ static void on_syscall(int signal, siginfo_t *info, ucontext_t *context)
     }
     saved[REG_RIP] -= SYSCALL_SIZE;
     stop_intercepting();
+    stop_noting_faults();
     have_keeper_watch();
 }

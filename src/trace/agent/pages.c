@@ -145,8 +145,11 @@ unsigned pages_dirty_count(void)
     return VAULT->n_dirty;
 }
 
-void pages_restore(void)
+void pages_restore(uint64_t heap_end)
 {
+    uint64_t closed_size = VAULT->areas.heap->end - heap_end;
+
     for (unsigned i = 0; i < VAULT->n_dirty; i++)
-        copy_page((void *)VAULT->dirty[i], VAULT->contents[i]);
+        if (VAULT->dirty[i] - heap_end >= closed_size)
+            copy_page((void *)VAULT->dirty[i], VAULT->contents[i]);
 }

@@ -27,7 +27,7 @@ uint64_t pages_count_faults(void);
 bool pages_scan(uint64_t heap_end);
 unsigned pages_dirty_count(void);
 
-/* The caller's stack must lie outside the program's areas. */
-void pages_restore(void);
+/* Leaves out the heap from `heap_end` up. The caller's stack must lie outside the program's areas. */
+void pages_restore(uint64_t heap_end);
 
 #endif

@@ -7,6 +7,7 @@
 
 #include "trace/agent/soft_abi.h"
 #include "trace/agent/sys.h"
+#include "trace/agent/agent.h"
 
 #define TRAP_FLAG 0x100
 
@@ -69,7 +70,12 @@ static inline struct thread *thread_self(void)
 
 static inline uint64_t slot_address(uint32_t slot)
 {
-    return SLOTS_BASE + (uint64_t)slot * SLOT_SIZE;
+    return SLOTS_BASE + slot_offset(boot.slot_tier, slot);
+}
+
+static inline uint64_t slot_guard_address(uint32_t slot)
+{
+    return slot_address(slot) + SLOT_GUARD(slot_size(boot.slot_tier, slot));
 }
 
 /* Makes the slot accessible, and the calling thread's own. */

@@ -86,13 +86,16 @@ void signals_return(struct thread *thread)
     sigreturn_from(thread->regs[RSP]);
 }
 
+static bool is_handling_fault(const struct caught *caught, uint64_t rsp, uint64_t mask)
+{
+    return caught_may_be_running(caught, rsp, mask) &&
+           *(const uint64_t *)caught->frame == caught->return_address;
+}
+
 void signals_check_exit(const struct thread *thread)
 {
-    const struct caught *caught = &thread->caught;
-
-    if (caught_may_be_running(caught, thread->regs[RSP], thread->mask) &&
-        *(const uint64_t *)caught->frame == caught->return_address)
-        RUN->crash = seal((uint32_t)caught->signal);
+    if (is_handling_fault(&thread->caught, thread->regs[RSP], thread->mask))
+        RUN->crash = seal((uint32_t)thread->caught.signal);
 }
 
 static const struct mark *find_mark(uint64_t rip)
@@ -220,7 +223,7 @@ static bool absorb_fault(struct thread *thread, const siginfo_t *info, uint64_t 
     }
     if (is_ours(regs[REG_RIP]) && info->si_signo == SIGSEGV &&
         (uint64_t)info->si_addr - regs[REG_R11] < sizeof(uint64_t) &&
-        (uint64_t)info->si_addr - slot_address(thread->slot) - SLOT_GUARD < AGENT_PAGE) {
+        (uint64_t)info->si_addr - slot_guard_address(thread->slot) < AGENT_PAGE) {
         packets_overrun(thread);
         regs[REG_R11] = thread->trace;
         return true;
@@ -264,6 +267,9 @@ static void on_signal(int signal, siginfo_t *info, ucontext_t *context)
         regs[REG_RIP] = thread->next_pc;
     if (is_fault && (uint64_t)info->si_addr == rip)
         info->si_addr = (void *)regs[REG_RIP];
+    /* A handler that aborts only passes the first fault on. */
+    if (is_fault || (is_failure(info) && !is_handling_fault(&thread->caught, regs[REG_RSP], ~0ULL)))
+        agent_note_fault(signal, regs[REG_RIP], regs[REG_RSP], is_fault ? (uint64_t)info->si_addr : 0);
 
     if (function <= HANDLER_IGNORE || is_ours(regs[REG_RIP]))
         die_of(info, context);

@@ -105,10 +105,10 @@ static bool undo_run(void)
     if (changed.umask)
         sys(__NR_umask, LASTING->umask);
     if ((changed.folder && sys(__NR_fchdir, LASTING->folder)) || !descriptors_restore() ||
-        !mappings_undo(&other_faults))
+        !mappings_undo(&LASTING->heap, &other_faults))
         return false;
     uint64_t faults = pages_count_faults();
-    if (faults != LASTING->faults + other_faults && !pages_scan(PAGE_UP(LASTING->heap.real_break)))
+    if (faults != LASTING->faults + other_faults && !pages_scan(LASTING->heap.open_end))
         return false;
     LASTING->faults = faults; /* those that we take from here on cost one more look */
     return true;
@@ -124,7 +124,8 @@ static _Noreturn void finish_run(void)
         LASTING->dirty_limit = pages_dirty_count() * DIRTY_GROWTH + DIRTY_ALLOWANCE;
     if (pages_dirty_count() > LASTING->dirty_limit)
         sys_exit(LASTING->exit_code);
-    pages_restore();
+    pages_restore(LASTING->heap.open_end);
+    mappings_shrink_heap(&LASTING->heap);
     RUN->gate_open = 0;
     RUN->parked = seal((uint32_t)LASTING->exit_code);
     agent_ring();
@@ -168,6 +169,7 @@ bool snapshot_take(int server_memory)
     }
     LASTING->folder = descriptors_hide(sys(__NR_open, ".", O_PATH));
     LASTING->heap.real_break = (uint64_t)sys(__NR_brk, 0);
+    LASTING->heap.open_end = PAGE_UP(LASTING->heap.real_break);
     save_process_state();
     phase = PHASE_SNAPSHOT;
     if (!descriptors_back_up()) {

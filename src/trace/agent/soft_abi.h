@@ -26,13 +26,12 @@
 #define CACHE_SIZE 0x20000000
 
 #define SLOTS_BASE (AGENT_BASE + 0x28000000)
-#define SLOT_SIZE 0x10000000
+#define SLOT_MOST_SIZE 0x10000000ULL
+#define SLOT_LEAST_SIZE 0x100000
 #define SLOT_SIGNAL_STACK 0x1000 /* lets us see a child's stack overflow */
 #define SLOT_SIGNAL_STACK_SIZE 0x40000
 #define SLOT_THREAD 0x49200 /* the stack's top, the struct and the first packets share a page */
 #define SLOT_PACKETS (SLOT_THREAD + 0x240)
-#define SLOT_OVERRUN (SLOT_GUARD - 0x100000) /* once full, the trace circles in this last part */
-#define SLOT_GUARD (SLOT_SIZE - AGENT_PAGE)
 #define SLOT_PRIVATE_HANDLERS 0 /* for a vfork child, which shares memory but not its handlers */
 
 /* Offsets in struct thread, for assembly and for translated code. */
@@ -54,6 +53,38 @@
 #include <stddef.h>
 
 #include "trace/agent/caught.h"
+
+/*
+ * Slots come in tiers of 1, 2, 4... that each take at most `tier` bytes, a power of two. Unless
+ * `ulimit -v` or `ulimit -f` is low, that is so many that all slots have the greatest size.
+ */
+static inline uint64_t slot_size(uint64_t tier, uint32_t slot)
+{
+    uint64_t share = tier >> (31 - __builtin_clz(slot + 1));
+
+    return share < SLOT_MOST_SIZE ? share : SLOT_MOST_SIZE;
+}
+
+static inline uint64_t slot_offset(uint64_t tier, uint32_t slot)
+{
+    uint64_t offset = 0;
+    uint32_t first = 0;
+
+    for (; 2 * first + 1 <= slot; first = 2 * first + 1)
+        offset += (first + 1) * slot_size(tier, first);
+    return offset + (slot - first) * slot_size(tier, slot);
+}
+
+static inline uint32_t slot_count(uint64_t tier)
+{
+    uint64_t count = 2 * tier / SLOT_LEAST_SIZE - 1;
+
+    return count < SLOT_COUNT ? (uint32_t)count : SLOT_COUNT;
+}
+
+/* Offsets in a slot of this size. Once full, the trace circles between these two. */
+#define SLOT_GUARD(size) ((size)-AGENT_PAGE)
+#define SLOT_OVERRUN(size) (SLOT_GUARD(size) - (size) / 256)
 
 /*
  * A region is one mapping of one file at one address. Translations belong to a region, and a

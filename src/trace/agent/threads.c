@@ -12,7 +12,7 @@ static struct thread *open_slot(uint32_t slot)
 {
     struct thread *thread = (struct thread *)(slot_address(slot) + SLOT_THREAD);
 
-    sys(__NR_mprotect, slot_address(slot), SLOT_GUARD, PROT_READ | PROT_WRITE);
+    sys(__NR_mprotect, slot_address(slot), SLOT_GUARD(slot_size(boot.slot_tier, slot)), PROT_READ | PROT_WRITE);
     thread->self = thread;
     thread->slot = slot;
     thread->deferring = false;
@@ -30,7 +30,7 @@ struct thread *threads_adopt(uint32_t slot)
 
 static struct thread *take_slot(void)
 {
-    for (uint32_t slot = 1; slot < SLOT_COUNT; slot++) {
+    for (uint32_t slot = 1; slot < slot_count(boot.slot_tier); slot++) {
         if (__atomic_test_and_set((void *)&RUN->slot_taken[slot], __ATOMIC_ACQUIRE))
             continue;
         uint32_t used = RUN->slots_used;

@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "trace/input.h"
+#include "target/input.h"
 #include "trace/probe/probe.h"
 
 /*

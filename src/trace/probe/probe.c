@@ -8,14 +8,13 @@
 
 #include "trace/keeper.h"
 #include "trace/probe/follow.h"
-#include "trace/program.h"
+#include "base/deadline.h"
+#include "target/resident.h"
 
 #define KILL_AGAIN_MS 20
 #define MAX_RENEWALS 4
 
 struct probe {
-    char *program_path;
-    struct input input;
     struct channel channel;
     struct launch launch;
     struct keeper *keeper;
@@ -31,18 +30,15 @@ struct job {
     int result;
 };
 
-int probe_open(const struct tracer_options *options, struct probe **out, struct error *err)
+int probe_open(const struct target *target, struct probe **out, struct error *err)
 {
     struct probe *probe = mem_alloc(1, sizeof(*probe));
 
-    if (input_open(&probe->input, options, err) ||
-        program_find(options->argv[0], &probe->program_path, err) ||
-        channel_open(&probe->channel, err)) {
+    probe->launch = (struct launch){.target = *target, .is_under_ptrace = true};
+    if (launch_open(&probe->launch, err) || channel_open(&probe->channel, err)) {
         probe_close(probe);
         return -1;
     }
-    probe->launch = (struct launch){probe->program_path, probe->input.argv, probe->input.stdin_fd,
-                                    .address_space_bytes = options->memory_limit_mb << 20};
     *out = probe;
     return 0;
 }
@@ -53,8 +49,7 @@ void probe_close(struct probe *probe)
         return;
     keeper_stop(probe->keeper);
     channel_close(&probe->channel);
-    input_close(&probe->input);
-    free(probe->program_path);
+    launch_close(&probe->launch);
     free(probe);
 }
 
@@ -66,7 +61,7 @@ static void *work(void *argument)
     job->result = keeper_launch(job->probe->keeper, &root, job->err);
     if (job->result == 0) {
         job->root_fd = (int)syscall(SYS_pidfd_open, root, 0);
-        job->result = follow_run(root, &job->probe->input, job->plan, job->log, job->err);
+        job->result = follow_run(root, &job->probe->launch.input, job->plan, job->log, job->err);
     }
     return NULL;
 }
@@ -82,11 +77,24 @@ static bool joins_within(pthread_t thread, unsigned ms)
     return pthread_timedjoin_np(thread, NULL, &deadline) == 0;
 }
 
+static bool joins_within_limits(pthread_t thread, const struct job *job)
+{
+    const unsigned step_ms = RESIDENT_INTERVAL_US / 1000;
+
+    for (unsigned waited_ms = 0; waited_ms < job->plan->timeout_ms; waited_ms += step_ms) {
+        if (joins_within(thread, MIN(step_ms, job->plan->timeout_ms - waited_ms)))
+            return true;
+        if (deadline_is_overdue() || keeper_is_out_of_memory(job->probe->keeper))
+            break;
+    }
+    return false;
+}
+
 static bool joins_in_time(pthread_t thread, const struct job *job)
 {
     for (int renewals = 0;; renewals++) {
         uint32_t hits = job->log->hits;
-        if (joins_within(thread, job->plan->timeout_ms))
+        if (joins_within_limits(thread, job))
             return true;
         if (hits == job->log->hits || renewals == MAX_RENEWALS)
             return false;
@@ -126,12 +134,13 @@ int probe_run(struct probe *probe, const struct probe_plan *plan, struct bytes i
 
     log->readings.count = 0;
     log->timed_out = false;
-    if (probe->keeper && !keeper_is_alive(probe->keeper)) {
+    bool is_stale = launch_is_stale(&probe->launch, true);
+    if (probe->keeper && (is_stale || !keeper_is_alive(probe->keeper))) {
         keeper_stop(probe->keeper);
         probe->keeper = NULL;
     }
-    if (!probe->keeper &&
-        keeper_start(&probe->launch, &probe->channel, probe->input.folder, &probe->keeper, err))
+    if ((is_stale && launch_renew(&probe->launch, err)) ||
+        (!probe->keeper && keeper_start(&probe->launch, &probe->channel, (int[2]){0}, &probe->keeper, err)))
         return -1;
-    return input_write(&probe->input, input.data, input.size, err) ? -1 : run_job(&job);
+    return launch_feed(&probe->launch, input, err) ? -1 : run_job(&job);
 }

@@ -8,7 +8,7 @@
 #include "base/array.h"
 #include "base/file.h"
 #include "cfg/operand.h"
-#include "trace/tracer.h"
+#include "target/target.h"
 
 #define PROBE_MAX_BYTES 128
 
@@ -53,8 +53,8 @@ struct probe_log {
 
 struct probe;
 
-/* Takes the command, the input's place and the memory limit from `options`. */
-int probe_open(const struct tracer_options *options, struct probe **out, struct error *err);
+/* The strings of `target` must outlive it. */
+int probe_open(const struct target *target, struct probe **out, struct error *err);
 void probe_close(struct probe *probe);
 
 /*

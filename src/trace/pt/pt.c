@@ -355,7 +355,7 @@ static int set_up(struct pt_backend *pt, struct error *err)
     return try_ring(pt, err);
 }
 
-int pt_backend_create(const struct selection *selection, struct backend **out, struct error *err)
+int pt_backend_create(const struct selection *selection, const struct launch *launch, struct backend **out, struct error *err)
 {
     static const struct backend_ops ops = {
         .loaded = pt_loaded,
@@ -368,6 +368,7 @@ int pt_backend_create(const struct selection *selection, struct backend **out, s
 
     pt->base.ops = &ops;
     pt->catalogue.selection = selection;
+    pt->catalogue.launch = launch;
     pt->most = MOST_SIZES;
     if (set_up(pt, err)) {
         pt_destroy(&pt->base);
@@ -382,7 +383,7 @@ int pt_probe(size_t wanted_size, struct pt_abilities *out, struct error *err)
     static const struct selection any = {0};
     struct backend *backend;
 
-    if (pt_backend_create(&any, &backend, err))
+    if (pt_backend_create(&any, NULL, &backend, err))
         return -1;
     struct pt_backend *pt = pt_of(backend);
     pt->most.packets = wanted_size;

@@ -127,13 +127,22 @@ bool mapping_is_generated(const struct code_mapping *mapping)
     return mapping->path == generated_path;
 }
 
+static bool is_readable(const struct catalogue *catalogue, const char *path)
+{
+    char *file = launch_reach(catalogue->launch, path);
+    bool result = access(file, R_OK) == 0;
+
+    free(file);
+    return result;
+}
+
 struct code_mapping catalogue_mapping(struct catalogue *catalogue, const char *path, uint64_t start,
                                       uint64_t size, uint64_t file_offset)
 {
     const struct known_module *module = find_module(catalogue, path, NULL, 0);
 
     /* The kernel calls anonymous memory "//anon". */
-    if (!module && path[0] == '/' && path[1] != '/' && access(path, R_OK) == 0)
+    if (!module && path[0] == '/' && path[1] != '/' && is_readable(catalogue, path))
         module = add_module(catalogue, path, NULL, 0);
     /* Of the code that has no file, only the vDSO is the same in every process. */
     if (!module || (module->bytes && (strcmp(path, "[vdso]") != 0 || module->size != size)))

@@ -9,6 +9,7 @@
 #include "trace/execution.h"
 #include "trace/proc_maps.h"
 #include "trace/selection.h"
+#include "target/launch.h"
 
 /* Mappings by address. Their paths and bytes belong to the catalogue. Zeroed, it is empty. */
 struct space {
@@ -18,6 +19,7 @@ struct space {
 /* Keeps one copy of each module's name and of each layout, so that runs can share them. */
 struct catalogue {
     const struct selection *selection;
+    const struct launch *launch; /* may be NULL */
     ARRAY(struct known_module) modules;
     ARRAY(struct layout *) layouts;
     uint64_t last_version;

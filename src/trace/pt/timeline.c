@@ -131,7 +131,7 @@ static void on_record(struct reader *reader, struct perf_event_header header, co
         break;
     case PERF_RECORD_SAMPLE:
         array_push(&timeline->faults,
-                   (struct fault){body.sample.ip, era_of(timeline, body.sample.task.pid)});
+                   (struct page_fault){body.sample.ip, era_of(timeline, body.sample.task.pid)});
         break;
     case PERF_RECORD_LOST:
         timeline->records_lost = true;

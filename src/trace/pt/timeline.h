@@ -24,7 +24,7 @@ struct chunk {
  * No record says where in the packets an era ends. But new code cannot run before it has faulted,
  * and a page fault leaves both a record and a FUP packet, which ties the two sequences together.
  */
-struct fault {
+struct page_fault {
     uint64_t ip;
     era_id era;
 };
@@ -33,7 +33,7 @@ struct fault {
 struct timeline {
     ARRAY(struct space) eras;
     ARRAY(struct chunk) chunks;
-    ARRAY(struct fault) faults;
+    ARRAY(struct page_fault) faults;
     ARRAY(struct code_mapping) late_code; /* all that was mapped during the run */
     struct map era_of_process;
     bool truncated, records_lost;

@@ -70,7 +70,7 @@ static uint64_t hash_difference(pid_t tid, const char *path, const struct identi
 }
 
 /* Fails for code that can change without a system call, or that has no file to compare with. */
-static bool identify(const struct proc_mapping *mapping, const struct request *request,
+static bool identify(const struct proc_mapping *mapping, const char *file, const struct request *request,
                      struct identity *identity)
 {
     struct stat st;
@@ -84,11 +84,11 @@ static bool identify(const struct proc_mapping *mapping, const struct request *r
         return false;
     if (strcmp(mapping->path, "[vdso]") == 0)
         return !request->reprotected;
-    if (!proc_mapping_has_file(mapping) || stat(mapping->path, &st) || !S_ISREG(st.st_mode))
+    if (!proc_mapping_has_file(mapping) || stat(file, &st) || !S_ISREG(st.st_mode))
         return false;
     identity->changed_ns = (uint64_t)st.st_mtim.tv_sec * 1000000000 + (uint64_t)st.st_mtim.tv_nsec;
     if (request->reprotected)
-        identity->difference = hash_difference(request->tid, mapping->path, identity);
+        identity->difference = hash_difference(request->tid, file, identity);
     return true;
 }
 
@@ -126,7 +126,7 @@ static bool is_elf(const char *path)
     return result;
 }
 
-static void add(struct regions *regions, const struct identity *identity, const char *path)
+static void add(struct regions *regions, const struct identity *identity, const char *path, const char *file)
 {
     struct known_region added = {
         .identity = *identity,
@@ -137,7 +137,7 @@ static void add(struct regions *regions, const struct identity *identity, const 
     };
 
     added.region.traced = path[0] == '/' && !identity->difference &&
-                          selection_includes(regions->selection, path) && is_elf(path);
+                          selection_includes(regions->selection, path) && is_elf(file);
     if (added.region.traced)
         added.region.alias = choose_alias(regions, &added);
     array_push(&regions->known, added);
@@ -153,11 +153,31 @@ static void add(struct regions *regions, const struct identity *identity, const 
     regions->layout.version++;
 }
 
+static enum region_result find_or_add(struct regions *regions, const struct request *request,
+                                      const struct proc_mapping *mapping, const char *file, struct region *out)
+{
+    struct identity identity = {0};
+    size_t index = 0;
+
+    if (!identify(mapping, file, request, &identity)) {
+        *out = (struct region){REGION_GENERATED, mapping->start, mapping->end, 0, false};
+        return REGION_FOUND;
+    }
+    for (; index < regions->known.count; index++)
+        if (memcmp(&regions->known.items[index].identity, &identity, sizeof(identity)) == 0)
+            break;
+    if (FIRST_ID + index == REGION_COUNT)
+        return REGION_NO_ROOM;
+    if (index == regions->known.count)
+        add(regions, &identity, mapping->path, file);
+    *out = regions->known.items[index].region;
+    return REGION_FOUND;
+}
+
 enum region_result regions_find(struct regions *regions, const struct request *request,
                                 struct region *out)
 {
     size_t index = request->region - (size_t)FIRST_ID;
-    struct identity identity = {0};
 
     if (index < regions->known.count) {
         *out = regions->known.items[index].region;
@@ -167,19 +187,10 @@ enum region_result regions_find(struct regions *regions, const struct request *r
     const struct proc_mapping *mapping = find_mapping(regions, request);
     if (!mapping)
         return REGION_NOT_CODE;
-    if (!identify(mapping, request, &identity)) {
-        *out = (struct region){REGION_GENERATED, mapping->start, mapping->end, 0, false};
-        return REGION_FOUND;
-    }
-    for (index = 0; index < regions->known.count; index++)
-        if (memcmp(&regions->known.items[index].identity, &identity, sizeof(identity)) == 0)
-            break;
-    if (FIRST_ID + index == REGION_COUNT)
-        return REGION_NO_ROOM;
-    if (index == regions->known.count)
-        add(regions, &identity, mapping->path);
-    *out = regions->known.items[index].region;
-    return REGION_FOUND;
+    char *file = launch_reach(regions->launch, mapping->path);
+    enum region_result result = find_or_add(regions, request, mapping, file, out);
+    free(file);
+    return result;
 }
 
 const struct layout *regions_layout(struct regions *regions)

@@ -6,6 +6,7 @@
 #include "trace/execution.h"
 #include "trace/proc_maps.h"
 #include "trace/selection.h"
+#include "target/launch.h"
 
 struct region {
     uint32_t id;
@@ -17,6 +18,7 @@ struct region {
 /* Zeroed but for `selection`, before its first use. */
 struct regions {
     const struct selection *selection;
+    const struct launch *launch;
     ARRAY(struct known_region) known;
     ARRAY(struct code_mapping) mappings;
     struct layout layout;

@@ -9,6 +9,7 @@
 /* Zeroed while closed. */
 struct slots {
     struct shared_file file;
+    uint64_t tier; /* see slot_size */
     uint32_t n_dirty;
     size_t sizes[SLOT_COUNT]; /* of the packets that must be cleared */
 };
@@ -18,7 +19,13 @@ void slots_close(struct slots *slots);
 
 static inline struct thread *slots_thread(const struct slots *slots, uint32_t slot)
 {
-    return (struct thread *)(slots->file.bytes + (uint64_t)slot * SLOT_SIZE + SLOT_THREAD);
+    return (struct thread *)(slots->file.bytes + slot_offset(slots->tier, slot) + SLOT_THREAD);
+}
+
+/* How many bytes of a trace that has filled the slot are good. */
+static inline size_t slots_cut_size(const struct slots *slots, uint32_t slot)
+{
+    return SLOT_OVERRUN(slot_size(slots->tier, slot)) - SLOT_PACKETS;
 }
 
 /* A slot's packets, once its threads are gone. Says whether they are all there. */

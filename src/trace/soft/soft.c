@@ -31,8 +31,9 @@ static struct soft_backend *soft_of(struct backend *backend)
 static void describe_files(const struct soft_backend *soft, struct agent_boot *boot)
 {
     boot->flags |= AGENT_TRANSLATES;
-    memcpy(boot->paths[FILE_CACHE], soft->cache.file.path, sizeof(boot->paths[0]));
-    memcpy(boot->paths[FILE_SLOTS], soft->slots.file.path, sizeof(boot->paths[0]));
+    boot->slot_tier = soft->slots.tier;
+    channel_name_file(soft->channel, &soft->cache.file, boot->paths[FILE_CACHE]);
+    channel_name_file(soft->channel, &soft->slots.file, boot->paths[FILE_SLOTS]);
 }
 
 static void soft_adopt(struct backend *backend, struct agent_boot *boot)
@@ -138,7 +139,7 @@ static uint32_t slots_in_use(const struct soft_backend *soft)
 {
     uint32_t used = soft->channel->run->slots_used;
 
-    return used == 0 ? 1 : MIN(used, SLOT_COUNT);
+    return used == 0 ? 1 : MIN(used, slot_count(soft->slots.tier));
 }
 
 static int soft_serve(struct backend *backend, struct error *err)
@@ -173,13 +174,13 @@ static int soft_collect(struct backend *backend, struct execution *out, struct e
         struct packet_stream *stream = &soft->streams[out->n_streams];
         whole &= slots_collect(&soft->slots, slot, stream);
         /* With SIGSEGV blocked, the end of the buffer kills the thread. That is no crash of its. */
-        if (stream->size == SLOT_OVERRUN - SLOT_PACKETS &&
+        if (stream->size == slots_cut_size(&soft->slots, slot) &&
             !slots_thread(&soft->slots, slot)->overrun && out->ending.outcome == OUTCOME_CRASHED)
             out->ending = (struct ending){OUTCOME_TIMED_OUT, .time_us = out->ending.time_us};
         stream->layout = layout;
         out->n_streams += stream->size > 0;
     }
-    out->why_truncated = !whole       ? "a thread's trace is longer than 255 MiB"
+    out->why_truncated = !whole && soft->slots.tier < SLOT_COUNT * SLOT_MOST_SIZE ? "a thread's trace outgrew its share of `ulimit -v` or `ulimit -f`" : !whole ? "a thread's trace is longer than 255 MiB"
                          : soft->full ? "the translator's cache is full"
                                       : NULL;
     out->truncated = out->why_truncated;
@@ -199,7 +200,7 @@ static void soft_destroy(struct backend *backend)
     free(soft);
 }
 
-int soft_backend_create(const struct selection *selection, const struct channel *channel,
+int soft_backend_create(const struct selection *selection, const struct launch *launch, const struct channel *channel,
                         struct backend **out, struct error *err)
 {
     static const struct backend_ops ops = {
@@ -213,13 +214,16 @@ int soft_backend_create(const struct selection *selection, const struct channel 
     struct soft_backend *soft = mem_alloc(1, sizeof(*soft));
 
     soft->base.ops = &ops;
-    soft->base.reserved_bytes = CACHE_SIZE + (uint64_t)SLOT_COUNT * SLOT_SIZE;
     soft->channel = channel;
     soft->regions.selection = selection;
+    soft->regions.launch = launch;
     if (cache_open(&soft->cache, err) || slots_open(&soft->slots, err)) {
         soft_destroy(&soft->base);
         return -1;
     }
+    soft->base.reserved_bytes = CACHE_SIZE + soft->slots.file.size;
+    soft->base.files[0] = soft->cache.file.fd;
+    soft->base.files[1] = soft->slots.file.fd;
     *out = &soft->base;
     return 0;
 }

@@ -4,9 +4,10 @@
 
 #include "trace/backend.h"
 #include "trace/channel.h"
+#include "target/launch.h"
 
 /* `selection` and `channel` must outlive it. */
-int soft_backend_create(const struct selection *selection, const struct channel *channel,
+int soft_backend_create(const struct selection *selection, const struct launch *launch, const struct channel *channel,
                         struct backend **out, struct error *err);
 
 #endif

@@ -1,4 +1,4 @@
-#include "trace/program.h"
+#include "target/program.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/memory.h"
 
 #define MAX_SCRIPT_DEPTH 4 /* as in Linux */
@@ -154,30 +155,32 @@ int program_find(const char *name, char **path, struct error *err)
         return -1;
     }
     /* Links stay unresolved: a script may look at the name by which it was called. */
-    char *folder = found[0] == '/' ? NULL : get_current_dir_name();
-    *path = folder ? mem_printf("%s/%s", folder, found + (strncmp(found, "./", 2) == 0 ? 2 : 0))
-                   : mem_strdup(found);
-    free(folder);
+    *path = file_absolute(found, NULL);
     free(found);
     return 0;
 }
 
-const char *program_crash_setting(const char *path)
+char **program_command(const char *path)
 {
-    static const char go_note[] = "\4\0\0\0Go\0", asan_symbol[] = "__asan_init";
-    const size_t searched = 256 << 10; /* notes and dynamic symbols come first */
-    char *start = mem_alloc(searched, 1);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    const char *setting = NULL;
+    char **words = mem_alloc(2 * MAX_SCRIPT_DEPTH + 2, sizeof(*words));
+    size_t count = 1;
+    union file_start start;
+    struct stat st;
+    struct error unreadable;
 
-    if (fd >= 0 && read(fd, start, searched) > 0) {
-        if (memmem(start, searched, go_note, sizeof(go_note)))
-            setting = "GOTRACEBACK=crash";
-        else if (memmem(start, searched, asan_symbol, sizeof(asan_symbol)))
-            setting = "ASAN_OPTIONS=abort_on_error=1:detect_leaks=0:symbolize=0";
+    words[0] = mem_strdup(path);
+    for (int depth = 0; depth < MAX_SCRIPT_DEPTH && read_start(words[0], &st, &start, &unreadable) == 0 &&
+                        memcmp(start.text, "#!", 2) == 0; depth++) {
+        char *line = start.text + 2 + strspn(start.text + 2, " \t");
+        line[strcspn(line, "\n")] = '\0';
+        int length = (int)strcspn(line, " \t");
+        const char *argument = line + length + strspn(line + length, " \t");
+        size_t added = argument[0] ? 2 : 1;
+        memmove(words + added, words, count * sizeof(*words));
+        count += added;
+        words[0] = mem_printf("%.*s", length, line);
+        if (argument[0])
+            words[1] = mem_strdup(argument);
     }
-    if (fd >= 0)
-        close(fd);
-    free(start);
-    return setting;
+    return words;
 }

@@ -1,6 +1,6 @@
 /* Finding the target, and refusing by name what cannot be traced. */
-#ifndef TRACE_PROGRAM_H
-#define TRACE_PROGRAM_H
+#ifndef TARGET_PROGRAM_H
+#define TARGET_PROGRAM_H
 
 #include "base/error.h"
 
@@ -11,9 +11,9 @@
 int program_find(const char *name, char **path, struct error *err);
 
 /*
- * Go's run-time and AddressSanitizer turn a fault into an exit code. If the program has either,
- * gives the NAME=VALUE that makes it die of a signal; otherwise NULL.
+ * What Linux really executes for the program at `path`: itself, or for a script its interpreter with
+ * any argument, and then the script. The caller frees the words and the list, which ends with NULL.
  */
-const char *program_crash_setting(const char *path);
+char **program_command(const char *path);
 
 #endif

@@ -1,0 +1,24 @@
+/* The environment in which a target's failures are crashes that can be seen. */
+#ifndef TARGET_ENVIRONMENT_H
+#define TARGET_ENVIRONMENT_H
+
+#include "target/target.h"
+
+/* NAME=VALUE strings. */
+typedef ARRAY(char *) environment;
+
+struct environment_options {
+    const char *preload;  /* a library to load before all others; may be NULL */
+    bool omit_run_times;  /* no settings for sanitizers and Go, which the target is known to lack */
+    bool for_people;      /* a sanitizer's report has names in it, which is slow */
+    bool is_under_ptrace; /* LeakSanitizer needs ptrace for itself, so it is off */
+};
+
+/* What to set on top of our own environment. */
+environment environment_for(const struct target *target, struct environment_options options);
+void environment_free(environment *settings);
+
+/* Whether the user has turned LeakSanitizer on. */
+bool environment_detects_leaks(const struct target *target);
+
+#endif

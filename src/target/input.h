@@ -1,0 +1,36 @@
+/* The file through which each input reaches the target, and the arguments that name it. */
+#ifndef TARGET_INPUT_H
+#define TARGET_INPUT_H
+
+#include "base/file.h"
+#include "target/sandbox/sandbox.h"
+#include "trace/agent/abi.h"
+
+struct input {
+    char **argv;        /* the target's, with the path for each @@ */
+    char *path;         /* by the target's name for it; NULL if that reads standard input */
+    const char *root;   /* the sandbox's */
+    const char *folder; /* that holds nothing else, by the target's name for it; or NULL */
+    int fd, folder_fd;
+    int stdin_fd; /* the target's standard input, or -1 for /dev/null */
+    struct claim *claim;
+};
+
+/*
+ * With `inherits_stdin`, a target that names no file reads our standard input, and is given no input
+ * of ours. input_close is due even if this fails.
+ */
+int input_open(struct input *input, const struct target *target, const struct sandbox *sandbox,
+               bool inherits_stdin, struct error *err);
+void input_close(struct input *input);
+
+/* Whether the last run has left the file as it was but for its content, and nothing beside it. */
+bool input_is_intact(const struct input *input);
+/* Lets go of the file, so that the next write makes a new one. */
+void input_drop(struct input *input);
+int input_write(struct input *input, struct bytes data, struct error *err);
+
+/* The file that the target reads, and our scratch folder around it. */
+void input_identify(const struct input *input, struct file_id ids[2]);
+
+#endif

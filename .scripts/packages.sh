@@ -18,7 +18,7 @@ packages_of() {
     test)
         echo libcmocka-dev clang libclang-rt-dev g++ jq flvmeta libtiff-tools libxml2-utils
         echo graphviz golang-go rustc
-        echo afl++ gnuplot-nox tmux procps gdb
+        echo afl++ gnuplot-nox tmux procps gdb iproute2
         echo chromium zsh groff-base
         ;;
     stock) # the programs of tests/stock

@@ -25,8 +25,10 @@ struct risky_list;
 /* Reads a user's list, which replaces the built-in one; with NULL, gives the built-in one. */
 int risky_list_load(const char *path, struct risky_list **out, struct error *err);
 void risky_list_free(struct risky_list *list);
-/* The first few entries that match nothing in any of these modules, or NULL. The caller frees it. */
-char *risky_list_unmatched(const struct risky_list *list, const struct image *const *images, size_t n_images);
+/* The first few entries that match nothing in any of these modules, or NULL. The caller frees it.
+ */
+char *risky_list_unmatched(const struct risky_list *list, const struct image *const *images,
+                           size_t n_images);
 
 struct cfg;
 

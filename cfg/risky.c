@@ -260,12 +260,14 @@ static void note_matches(const struct risky_list *list, const struct image *imag
     for (size_t i = 0; i < list->addresses.count; i++) {
         const struct address *address = &list->addresses.items[i];
         const uint8_t *code;
-        is_matched[list->names.count + i] |= (!address->module || names_module(address->module, image_path(image))) &&
-                                             image_code(image, address->vaddr, &code);
+        is_matched[list->names.count + i] |=
+            (!address->module || names_module(address->module, image_path(image))) &&
+            image_code(image, address->vaddr, &code);
     }
 }
 
-char *risky_list_unmatched(const struct risky_list *list, const struct image *const *images, size_t n_images)
+char *risky_list_unmatched(const struct risky_list *list, const struct image *const *images,
+                           size_t n_images)
 {
     size_t count = list->names.count + list->addresses.count, n_shown = 0;
     bool *is_matched = mem_alloc(count, sizeof(*is_matched));
@@ -277,9 +279,11 @@ char *risky_list_unmatched(const struct risky_list *list, const struct image *co
     for (size_t i = 0; i < count && n_shown <= MAX_SHOWN_ENTRIES; i++) {
         if (is_matched[i])
             continue;
-        char *entry = n_shown++ == MAX_SHOWN_ENTRIES ? mem_strdup("...")
-                      : i < list->names.count ? mem_printf("%.*s", (int)list->names.items[i].length, list->names.items[i].text)
-                      : mem_printf("0x%" PRIx64, list->addresses.items[i - list->names.count].vaddr);
+        char *entry =
+            n_shown++ == MAX_SHOWN_ENTRIES ? mem_strdup("...")
+            : i < list->names.count
+                ? mem_printf("%.*s", (int)list->names.items[i].length, list->names.items[i].text)
+                : mem_printf("0x%" PRIx64, list->addresses.items[i - list->names.count].vaddr);
         char *longer = mem_printf("%s%s%s", text ? text : "", text ? ", " : "", entry);
         free(entry);
         free(text);

@@ -8,8 +8,9 @@
 #include "cli/cli.h"
 
 /* Names without "AFL_", between blanks. One that ends with '_' stands for all that begin so. */
-static const char honoured[] = " AUTORESUME BENCH_UNTIL_CRASH CRASH_EXITCODE HANG_TMOUT INPUT_LEN_MAX "
-                               "INPUT_LEN_MIN NO_AFFINITY NO_UI PRELOAD SYNC_TIME TMPDIR ";
+static const char honoured[] =
+    " AUTORESUME BENCH_UNTIL_CRASH CRASH_EXITCODE HANG_TMOUT INPUT_LEN_MAX "
+    "INPUT_LEN_MIN NO_AFFINITY NO_UI PRELOAD SYNC_TIME TMPDIR ";
 /* They ask for what we do anyway, lift a check that we lack, or are for other tools of AFL++. */
 static const char harmless[] =
     " CRASHING_SEEDS_AS_NEW_CRASH IGNORE_SEED_PROBLEMS SKIP_CRASHES TRY_AFFINITY IMPORT_FIRST "
@@ -23,7 +24,8 @@ static bool is_listed(const char *list, const char *name, size_t length)
 {
     for (const char *at = list + 1; *at; at += strcspn(at, " ") + 1) {
         size_t size = strcspn(at, " ");
-        if ((size == length || (size < length && at[size - 1] == '_')) && memcmp(at, name, size) == 0)
+        if ((size == length || (size < length && at[size - 1] == '_')) &&
+            memcmp(at, name, size) == 0)
             return true;
     }
     return false;
@@ -36,7 +38,8 @@ static const char *advice_for(const char *name, size_t length)
     } table[] = {
         {" ENTRYPOINT QEMU_PERSISTENT_ FRIDA_PERSISTENT_ QEMU_SNAPSHOT DEFER_FORKSRV PERSISTENT ",
          "; runs begin at the input by themselves, or at --start-at"},
-        {" QEMU_INST_RANGES QEMU_EXCLUDE_RANGES FRIDA_INST_RANGES CODE_START CODE_END ", "; --module chooses what is traced"},
+        {" QEMU_INST_RANGES QEMU_EXCLUDE_RANGES FRIDA_INST_RANGES CODE_START CODE_END ",
+         "; --module chooses what is traced"},
         {" USE_QASAN USE_FASAN ", "; the heap guard is on by default"},
         {" COMPCOV_LEVEL QEMU_COMPCOV CMPLOG_ ", "; comparisons are solved by default"},
         {" TARGET_ENV ", "; the target has our environment, so set its variables there"},
@@ -57,7 +60,8 @@ void afl_variables_warn(void)
             continue;
         const char *name = *variable + 4;
         size_t length = strcspn(name, "=");
-        if (name[length] && name[length + 1] && !is_listed(honoured, name, length) && !is_listed(harmless, name, length))
+        if (name[length] && name[length + 1] && !is_listed(honoured, name, length) &&
+            !is_listed(harmless, name, length))
             cli_warn("AFL_%.*s is ignored%s", (int)length, name, advice_for(name, length));
     }
 }

@@ -120,7 +120,9 @@ static int take_input(struct job *job, const char *path, struct bytes input, str
         return -1;
     if (run.ending.outcome != OUTCOME_EXITED) {
         reject(job, path,
-               run.ending.outcome == OUTCOME_CRASHED ? "it crashes the program" : run.ending.out_of_memory ? "it takes too much memory" : "it times out");
+               run.ending.outcome == OUTCOME_CRASHED ? "it crashes the program"
+               : run.ending.out_of_memory            ? "it takes too much memory"
+                                                     : "it times out");
     } else if (run.quality != TRACE_COMPLETE) {
         reject(job, path, "its trace is damaged");
     } else {

@@ -6,15 +6,15 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/deadline.h"
+#include "cli/afl_variables.h"
 #include "cli/commands.h"
 #include "cli/fuzz_workers.h"
 #include "cli/run_options.h"
 #include "cli/status.h"
+#include "fuzz/manifest.h"
 #include "fuzz/ptfuzz.h"
 #include "selftest/selftest.h"
-#include "base/deadline.h"
-#include "cli/afl_variables.h"
-#include "fuzz/manifest.h"
 
 #define DEFAULT_SOLVE_PERCENT 15
 #define MAX_NAME_LENGTH 50
@@ -57,7 +57,8 @@ static const char help[] =
     "\n" RUN_OPTIONS_HELP "Without -t the limit is worked out from the seeds; -t MS+ caps that.\n"
     "\n"
     "Environment: AFL_AUTORESUME, AFL_BENCH_UNTIL_CRASH, AFL_CRASH_EXITCODE, AFL_HANG_TMOUT,\n"
-    "AFL_INPUT_LEN_MAX, AFL_INPUT_LEN_MIN, AFL_NO_AFFINITY, AFL_NO_UI, AFL_SYNC_TIME and NO_COLOR.\n"
+    "AFL_INPUT_LEN_MAX, AFL_INPUT_LEN_MIN, AFL_NO_AFFINITY, AFL_NO_UI, AFL_SYNC_TIME and "
+    "NO_COLOR.\n"
     "\n"
     "example:\n"
     "  mkdir seeds && cp /usr/bin/true seeds\n"
@@ -105,7 +106,8 @@ static void take_thresholds(struct weights *thresholds, const char *text)
 static void take_name(struct options *options, int option, const char *value)
 {
     /* afl-fuzz's -M NAME:1/3 shares out a deterministic stage, of which there is none here. */
-    char *name = target_own(&options->run.tracer.target, mem_strdup(value)), *share = strchr(name, ':');
+    char *name = target_own(&options->run.tracer.target, mem_strdup(value)),
+         *share = strchr(name, ':');
 
     if (option == 'M' && share && share[1] && !share[1 + strspn(share + 1, "0123456789/")])
         *share = '\0';
@@ -132,9 +134,10 @@ static void take_another(const char **list, size_t *count, size_t most, int opti
 static enum power_schedule power_named(const char *name)
 {
     static const char *const kin[][2] = {
-        {"afl", "explore"}, {"default", "explore"}, {"normal", "explore"}, {"seek", "explore"}, {"exploit", "explore"},
-        {"mopt", "explore"}, {"mmopt", "explore"}, {"coe", "fast"}, {"lin", "fast"}, {"quad", "fast"},
-        {"explore", "explore"}, {"fast", "fast"}, {"rare", "rare"},
+        {"afl", "explore"},     {"default", "explore"}, {"normal", "explore"},  {"seek", "explore"},
+        {"exploit", "explore"}, {"mopt", "explore"},    {"mmopt", "explore"},   {"coe", "fast"},
+        {"lin", "fast"},        {"quad", "fast"},       {"explore", "explore"}, {"fast", "fast"},
+        {"rare", "rare"},
     };
     const size_t n_aliases = 3;
 
@@ -152,7 +155,8 @@ static enum power_schedule power_named(const char *name)
 /* As in afl-fuzz, 0 is no bound, and one above the greatest size is no error. */
 static size_t size_bound(const char *option, const char *value, size_t if_none)
 {
-    uint64_t size = cli_number(command, option, value, 0, if_none == 1 ? MAX_INPUT_SIZE : INT32_MAX);
+    uint64_t size =
+        cli_number(command, option, value, 0, if_none == 1 ? MAX_INPUT_SIZE : INT32_MAX);
 
     if (size > MAX_INPUT_SIZE)
         cli_note("using %s %d, the greatest size of an input", option, MAX_INPUT_SIZE);
@@ -272,17 +276,20 @@ static void read_environment(struct campaign_options *campaign)
     campaign->min_size = number_in("AFL_INPUT_LEN_MIN", MAX_INPUT_SIZE, campaign->min_size);
     campaign->cuts_seeds = is_set("AFL_INPUT_LEN_MAX");
     if (campaign->cuts_seeds)
-        campaign->max_size = size_bound("AFL_INPUT_LEN_MAX", getenv("AFL_INPUT_LEN_MAX"), MAX_INPUT_SIZE);
+        campaign->max_size =
+            size_bound("AFL_INPUT_LEN_MAX", getenv("AFL_INPUT_LEN_MAX"), MAX_INPUT_SIZE);
 }
 
-/* A resume runs the target as the folder describes it, as far as the command does not say otherwise. */
+/* A resume runs the target as the folder describes it, as far as the command does not say
+ * otherwise. */
 static int inherit_target(struct options *options, struct manifest *stored, struct error *err)
 {
     struct campaign_options *campaign = &options->campaign;
     struct tracer_options *tracer = &options->run.tracer;
     char *folder = mem_printf("%s/%s", campaign->out_path, campaign->name);
     bool has_program = tracer->target.argv;
-    bool resumes = (!campaign->seeds_path || campaign->may_resume) && manifest_read(folder, stored, err) == 0;
+    bool resumes =
+        (!campaign->seeds_path || campaign->may_resume) && manifest_read(folder, stored, err) == 0;
     target_notes notes = {0};
 
     free(folder);
@@ -349,7 +356,8 @@ static void parse_options(int argc, char **argv, struct options *options)
         if (!run_options_take(command, &options->run, option, optarg) &&
             !take_scheduling_option(options, option, optarg))
             take_option(options, option, optarg);
-    options->run.program_is_optional = options->has_input && !campaign->seeds_path && !options->has_profile;
+    options->run.program_is_optional =
+        options->has_input && !campaign->seeds_path && !options->has_profile;
     run_options_finish(command, &options->run, argc, argv);
     check_options(options);
     afl_variables_warn();

@@ -153,7 +153,8 @@ static struct campaign_options options_of(const struct team *team, unsigned inde
 static _Noreturn void be_worker(const struct team *team, unsigned index, pid_t parent)
 {
     struct line_out line = {team->pipe[1], index};
-    struct listener listener = {send_message, send_choice, send_progress, send_crash, send_bug, &line};
+    struct listener listener = {send_message, send_choice, send_progress,
+                                send_crash,   send_bug,    &line};
     struct campaign_options options = options_of(team, index);
     char *own = mem_printf("%s/%s/" MANIFEST_FILE, options.out_path, options.name);
     char *first_queue = mem_printf("%s/%s/queue", options.out_path, team->workers[0].name);

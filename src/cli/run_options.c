@@ -19,7 +19,8 @@ static void take_timeout(const struct command *command, struct run_options *opti
 }
 
 /* Megabytes, or with afl-fuzz's suffixes. As there, 0 is no limit. */
-static void take_memory_limit(const struct command *command, struct target *target, const char *value)
+static void take_memory_limit(const struct command *command, struct target *target,
+                              const char *value)
 {
     static const char units[] = "kMGT";
     size_t length = strlen(value);
@@ -28,7 +29,11 @@ static void take_memory_limit(const struct command *command, struct target *targ
 
     snprintf(number, sizeof(number), "%.*s", (int)length - (unit != NULL), value);
     unsigned shift = 10 * (unsigned)(unit ? unit - units : 1);
-    uint64_t kb = strcmp(value, "none") == 0 ? 0 : cli_number(command, "-m", number, 0, ((uint64_t)MAX_MEMORY_MB << 10) >> shift) << shift;
+    uint64_t kb =
+        strcmp(value, "none") == 0
+            ? 0
+            : cli_number(command, "-m", number, 0, ((uint64_t)MAX_MEMORY_MB << 10) >> shift)
+                  << shift;
     target->memory_limit_mb = (kb + 1023) >> 10;
     target->no_memory_limit = kb == 0;
 }
@@ -38,16 +43,21 @@ static void take_extension(const struct command *command, struct target *target,
     if (strchr(value, '/'))
         cli_misuse(command, "-e takes an extension such as png; for a whole path, use -f");
     if (value[0] == '-')
-        cli_misuse(command, "-e takes an extension such as png, not '%s'; the -e of afl-cmin and afl-tmin, which takes none, has no meaning here", value);
+        cli_misuse(command,
+                   "-e takes an extension such as png, not '%s'; the -e of afl-cmin and afl-tmin, "
+                   "which takes none, is not supported: leave it out",
+                   value);
     target->input_extension = value + (value[0] == '.');
 }
 
-static void take_writable(const struct command *command, struct run_options *options, const char *value)
+static void take_writable(const struct command *command, struct run_options *options,
+                          const char *value)
 {
     char *path = realpath(value, NULL);
 
     if (!path)
-        cli_misuse(command, "--writable %s: %s; name a file or a folder that exists", value, strerror(errno));
+        cli_misuse(command, "--writable %s: %s; name a file or a folder that exists", value,
+                   strerror(errno));
     if (strcmp(path, "/") == 0)
         cli_misuse(command, "--writable cannot open up everything: use --no-sandbox");
     if (options->n_writable == MAX_WRITABLE_OPTIONS)
@@ -112,7 +122,8 @@ void run_options_finish(const struct command *command, struct run_options *optio
     const char *exit_code = getenv("AFL_CRASH_EXITCODE");
 
     if (exit_code && *exit_code && target_crash_exit_code(target) < 0)
-        cli_misuse(command, "AFL_CRASH_EXITCODE takes a whole number from -255 to 255, not '%s'", exit_code);
+        cli_misuse(command, "AFL_CRASH_EXITCODE takes a whole number from -255 to 255, not '%s'",
+                   exit_code);
     if (optind >= argc && options->program_is_optional)
         return;
     if (optind >= argc)

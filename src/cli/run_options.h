@@ -58,10 +58,11 @@ enum {
     "input\n"                                                                                      \
     "                          that is kept (the default of fuzz and tmin), or in every run\n"     \
     "  -t MS                   time limit for one run\n"                                           \
-    "  -m MB|none              limit on address space (default: stop a run at 2 GiB resident)\n" \
+    "  -m MB|none              limit on address space (default: stop a run at 2 GiB resident)\n"   \
     "  -e EXT                  give the input file this extension\n"                               \
-    "  -f FILE                 put the input at this path\n" \
-    "  --writable PATH         let the target really change this file or folder; may be repeated\n" \
+    "  -f FILE                 put the input at this path\n"                                       \
+    "  --writable PATH         let the target really change this file or folder; may be "          \
+    "repeated\n"                                                                                   \
     "  --no-sandbox            let it change any file, signal any process and use the network\n"
 
 /* Takes `option` if it is one of the above, and says whether it was. */

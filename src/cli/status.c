@@ -129,7 +129,8 @@ static void print_figures(const struct stats *s, size_t n_bugs)
            ", bugs %zu; stability %.2f%%; damaged traces %" PRIu64 "\n",
            brief_duration(s->run_time).text, brief_count(s->execs_done).text, s->execs_ps_now,
            s->corpus_count, s->edges_found, s->sensitive[METRIC_FUNC], s->sensitive[METRIC_LOOP],
-           s->sensitive[METRIC_BB], s->culling, s->saved_crashes, s->saved_hangs, n_bugs, s->stability, s->traces_damaged);
+           s->sensitive[METRIC_BB], s->culling, s->saved_crashes, s->saved_hangs, n_bugs,
+           s->stability, s->traces_damaged);
 }
 
 static void on_progress(void *context, const struct stats *stats, bool fuzzing)
@@ -244,7 +245,7 @@ struct listener status_listener(struct status *status)
                              .chosen = on_chosen,
                              .progress = on_progress,
                              .crash = on_crash,
-.bug = on_bug,
+                             .bug = on_bug,
                              .context = status};
 }
 

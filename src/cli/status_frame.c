@@ -122,11 +122,10 @@ static struct panel findings_panel(const struct stats *s, size_t n_bugs)
     add(&panel, "crashes", s->saved_crashes ? ALARMING : PLAIN, "%" PRIu64 " saved of %s",
         s->saved_crashes, brief_count(MAX(s->total_crashes, s->saved_crashes)).text);
     add(&panel, "bugs",
-        n_bugs               ? ALARMING
+        n_bugs                   ? ALARMING
         : s->unconfirmed_crashes ? WORRYING
                                  : PLAIN,
-        "%zu, %" PRIu64 " unconfirmed", n_bugs,
-        s->unconfirmed_crashes);
+        "%zu, %" PRIu64 " unconfirmed", n_bugs, s->unconfirmed_crashes);
     add_last(&panel, "last crash", s, s->last_crash);
     add(&panel, "hangs", s->saved_hangs ? WORRYING : PLAIN, "%" PRIu64 " saved of %s",
         s->saved_hangs, brief_count(MAX(s->total_timeouts, s->saved_hangs)).text);

@@ -107,13 +107,16 @@ static int summarise(const struct runner *runner, const struct run *run, size_t 
             run->trace_size, tracer_kind_name(choice->kind), exec_mode_name(choice->exec_mode));
     switch (ending->outcome) {
     case OUTCOME_CRASHED:
-        fprintf(stderr, "crashed: %s\n", ending->status ? strsignal(ending->status) : "by its exit code or a sanitizer's report");
+        fprintf(stderr, "crashed: %s\n",
+                ending->status ? strsignal(ending->status)
+                               : "by its exit code or a sanitizer's report");
         return EXIT_CRASHED;
     case OUTCOME_TIMED_OUT:
         if (ending->out_of_memory)
- fprintf(stderr, "was stopped at %d MiB of memory; -m sets another limit\n", DEFAULT_RESIDENT_MB);
- else
- fputs("timed out\n", stderr);
+            fprintf(stderr, "was stopped at %d MiB of memory; -m sets another limit\n",
+                    DEFAULT_RESIDENT_MB);
+        else
+            fputs("timed out\n", stderr);
         return EXIT_TIMED_OUT;
     case OUTCOME_EXITED:
         break;

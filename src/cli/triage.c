@@ -70,7 +70,8 @@ static void parse_options(int argc, char **argv, struct options *options)
     options->run.program_is_optional = true;
     run_options_finish(command, &options->run, argc, argv);
     if (!tracer->target.argv && tracer->n_modules)
-        cli_misuse(command, "--module is the campaign's, unless the command ends with -- PROGRAM [ARGS]");
+        cli_misuse(command,
+                   "--module is the campaign's, unless the command ends with -- PROGRAM [ARGS]");
     options->triage.run = *tracer;
     options->triage.timeout_ms = options->run.timeout_ms;
     options->triage.no_guard = options->run.heap_guard == GUARD_OFF;

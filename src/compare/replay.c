@@ -193,7 +193,8 @@ static int find_bugs(struct replay *replay, struct error *err)
     int result = triage_folder(replay->job->suspects_path, &options, &triage, err);
     for (size_t i = 0; i < triage.bugs.count; i++)
         array_push(&replay->record->bugs, identify(replay, &triage.bugs.items[i]));
-    replay->record->figures[FIGURE_UNREPRODUCED] += triage.unreproduced.count + triage.timed_out.count + triage.out_of_memory.count;
+    replay->record->figures[FIGURE_UNREPRODUCED] +=
+        triage.unreproduced.count + triage.timed_out.count + triage.out_of_memory.count;
     triage_free(&triage);
     return result;
 }

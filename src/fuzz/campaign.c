@@ -1,12 +1,12 @@
 #include "fuzz/campaign.h"
 
+#include "base/deadline.h"
 #include "fuzz/affinity.h"
 #include "fuzz/intake.h"
 #include "fuzz/ptfuzz.h"
 #include "fuzz/recheck.h"
 #include "fuzz/setup.h"
 #include "fuzz/stage.h"
-#include "base/deadline.h"
 
 /* AFL's figures: the limit for seeds and for hangs, and the step of a worked-out timeout. */
 #define DEFAULT_TIMEOUT_MS 1000

@@ -48,7 +48,8 @@ struct campaign_options {
     const char *dictionaries[MAX_DICTIONARIES];
     size_t n_dictionaries;
     size_t min_size, max_size;
-    bool cuts_seeds; /* to `max_size`, even those above MAX_INPUT_SIZE, which are otherwise left out */
+    bool cuts_seeds; /* to `max_size`, even those above MAX_INPUT_SIZE, which are otherwise left out
+                      */
     uint64_t seed;
     bool repeatable; /* judge speed by branches taken, so that no choice depends on the clock */
 

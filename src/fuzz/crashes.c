@@ -55,18 +55,23 @@ static bool is_worth_examining(struct crashes *crashes, const struct suspect *su
     struct known_bug *bug = bug_of(crashes, signature->bug);
     if (signature->is_exact && bug->n_files >= MAX_STACKS)
         return false;
-    bool is_new_path = suspect->path && path_set_is_new(&crashes->examined[suspect->symptom.under_guard], suspect->path);
+    bool is_new_path =
+        suspect->path &&
+        path_set_is_new(&crashes->examined[suspect->symptom.under_guard], suspect->path);
     if (is_new_path && !signature->is_exact)
         return true;
     if (crashes->optional_us > OPTIONAL_ADVANCE_US + executor->spent_us / OPTIONAL_SHARE ||
-        !(is_new_path || (signature->is_exact ? adds_path(bug, suspect->path, MAX_PATHS) : signature_is_due(signature))))
+        !(is_new_path || (signature->is_exact ? adds_path(bug, suspect->path, MAX_PATHS)
+                                              : signature_is_due(signature))))
         return false;
     crashes->optional_us += EXAMINATION_US + RUNS_PER_EXAMINATION * (uint64_t)suspect->run_us;
     return true;
 }
 
-/* Crashes that did not happen again are grouped by their symptom, and are no bugs to the listener. */
-static uint32_t identify(struct crashes *crashes, const struct symptom *symptom, const struct finding *finding)
+/* Crashes that did not happen again are grouped by their symptom, and are no bugs to the listener.
+ */
+static uint32_t identify(struct crashes *crashes, const struct symptom *symptom,
+                         const struct finding *finding)
 {
     const struct listener *listener = crashes->findings->executor->listener;
     struct crash_keys keys = {1, {symptom_key(symptom)}};
@@ -82,7 +87,8 @@ static uint32_t identify(struct crashes *crashes, const struct symptom *symptom,
     return group;
 }
 
-static struct known_bug *learn(struct crashes *crashes, const struct suspect *suspect, const struct finding *finding)
+static struct known_bug *learn(struct crashes *crashes, const struct suspect *suspect,
+                               const struct finding *finding)
 {
     struct signature *signature = signatures_find(&crashes->signatures, &suspect->symptom);
     uint32_t group = identify(crashes, &suspect->symptom, finding);
@@ -101,17 +107,20 @@ static uint64_t stack_of(const struct finding *finding)
     return finding->seen.outcome == OUTCOME_CRASHED ? crash_stack_hash(&finding->seen.crash) : 0;
 }
 
-static bool adds_to(struct known_bug *bug, const struct suspect *suspect, const struct finding *finding)
+static bool adds_to(struct known_bug *bug, const struct suspect *suspect,
+                    const struct finding *finding)
 {
     const struct crash *crash = &finding->seen.crash;
     bool is_confirmed = finding->seen.outcome == OUTCOME_CRASHED;
     bool is_vague = is_confirmed ? crash_is_vague(crash) : !suspect->symptom.fault;
     /* A recursion has a new stack each time. */
-    bool has_new_stack = map_get(&bug->stacks, stack_of(finding)) == MAP_NONE && crash->kind != CRASH_STACK_EXHAUSTION;
+    bool has_new_stack = map_get(&bug->stacks, stack_of(finding)) == MAP_NONE &&
+                         crash->kind != CRASH_STACK_EXHAUSTION;
     /* If the stack ends in the program's own code, that tells more than the path does. */
     bool has_only_path = is_vague && (!is_confirmed || crash->kind != CRASH_ABORT);
 
-    return bug->n_files == 0 || adds_path(bug, suspect->path, has_only_path ? MAX_IF_VAGUE : MAX_PATHS) ||
+    return bug->n_files == 0 ||
+           adds_path(bug, suspect->path, has_only_path ? MAX_IF_VAGUE : MAX_PATHS) ||
            (has_new_stack && bug->n_files < (is_vague ? MAX_IF_VAGUE : MAX_STACKS));
 }
 
@@ -134,17 +143,20 @@ static bool is_artefact(const struct executor *executor, const struct suspect *s
 {
     /* A program that needs aligned blocks has most likely met one that was not. */
     return is_request_to_stop(suspect->symptom.signal) ||
-           (executor->guards_all && !suspect->symptom.under_guard && guard_desk(executor->guard)->setting.aligned);
+           (executor->guards_all && !suspect->symptom.under_guard &&
+            guard_desk(executor->guard)->setting.aligned);
 }
 
-/* If the examination itself fails, the input is saved all the same. `setting` is that of a guard's crash. */
+/* If the examination itself fails, the input is saved all the same. `setting` is that of a guard's
+ * crash. */
 static int examine(struct crashes *crashes, const struct suspect *suspect, struct dossier dossier,
                    struct guard_setting setting, bool *is_confirmed, struct error *err)
 {
     struct executor *executor = crashes->findings->executor;
     const struct finding *finding;
     struct error why;
-    int failed = native_examine(&executor->native, suspect->input, executor->patience_ms, &finding, &why);
+    int failed =
+        native_examine(&executor->native, suspect->input, executor->patience_ms, &finding, &why);
 
     *is_confirmed = finding->seen.outcome == OUTCOME_CRASHED;
     struct known_bug *bug = learn(crashes, suspect, finding);
@@ -162,14 +174,17 @@ static int examine(struct crashes *crashes, const struct suspect *suspect, struc
     return failed;
 }
 
-static struct suspect suspect_of(const struct executor *executor, struct bytes input, const struct run *run)
+static struct suspect suspect_of(const struct executor *executor, struct bytes input,
+                                 const struct run *run)
 {
-    return (struct suspect){input, {run->ending.status, run->ending.fault, false},
-                            run->quality == TRACE_COMPLETE ? run->hits : NULL, executor_run_us(executor, run)};
+    return (struct suspect){input,
+                            {run->ending.status, run->ending.fault, false},
+                            run->quality == TRACE_COMPLETE ? run->hits : NULL,
+                            executor_run_us(executor, run)};
 }
 
-int crashes_take(struct crashes *crashes, struct bytes input, struct run *run, struct dossier dossier,
-                 struct error *err)
+int crashes_take(struct crashes *crashes, struct bytes input, struct run *run,
+                 struct dossier dossier, struct error *err)
 {
     struct executor *executor = crashes->findings->executor;
     struct suspect suspect = suspect_of(executor, input, run);
@@ -185,11 +200,13 @@ int crashes_take(struct crashes *crashes, struct bytes input, struct run *run, s
     /* Restoring a process may be to blame; if so, the runner finds out and stops doing that. */
     struct run copy = *run;
     return is_confirmed ? 0
-                        : runner_confirm(executor->runner, input.data, input.size, executor->patience_ms, &copy, err);
+                        : runner_confirm(executor->runner, input.data, input.size,
+                                         executor->patience_ms, &copy, err);
 }
 
-int crashes_take_guarded(struct crashes *crashes, struct bytes input, const struct guard_verdict *verdict,
-                         struct dossier dossier, struct error *err)
+int crashes_take_guarded(struct crashes *crashes, struct bytes input,
+                         const struct guard_verdict *verdict, struct dossier dossier,
+                         struct error *err)
 {
     struct executor *executor = crashes->findings->executor;
     struct run run;
@@ -201,15 +218,18 @@ int crashes_take_guarded(struct crashes *crashes, struct bytes input, const stru
     /* The run below may use the guard too. */
     struct fault *fault = verdict->fault ? mem_copy(verdict->fault, sizeof(*fault)) : NULL;
     int result = executor_run(executor, input, executor->patience_ms, &run, err);
-    struct suspect suspect = result ? (struct suspect){.input = input} : suspect_of(executor, input, &run);
+    struct suspect suspect =
+        result ? (struct suspect){.input = input} : suspect_of(executor, input, &run);
     suspect.symptom = (struct symptom){verdict->signal, fault, .under_guard = true};
-    if (is_worth_examining(crashes, &suspect) && examine(crashes, &suspect, dossier, verdict->setting, &is_confirmed, err))
+    if (is_worth_examining(crashes, &suspect) &&
+        examine(crashes, &suspect, dossier, verdict->setting, &is_confirmed, err))
         result = -1;
     free(fault);
     return result;
 }
 
-static int recall(struct crashes *crashes, struct bytes input, struct native *earlier, struct error *err)
+static int recall(struct crashes *crashes, struct bytes input, struct native *earlier,
+                  struct error *err)
 {
     struct executor *executor = crashes->findings->executor;
     struct run run = {.quality = TRACE_TRUNCATED, .hits = &(struct hits){0}};
@@ -219,19 +239,22 @@ static int recall(struct crashes *crashes, struct bytes input, struct native *ea
         return -1;
     struct suspect suspect = suspect_of(executor, input, &run);
     bool crashed = run.ending.outcome == OUTCOME_CRASHED;
-    const struct signature *signature = crashed ? signatures_find(&crashes->signatures, &suspect.symptom) : NULL;
+    const struct signature *signature =
+        crashed ? signatures_find(&crashes->signatures, &suspect.symptom) : NULL;
     if (signature && signature->is_exact) {
         count_file(bug_of(crashes, signature->bug), suspect.path, 0);
         if (suspect.path)
             path_set_add(&crashes->examined[0], suspect.path);
         return 0;
     }
-    if (native_examine(earlier ? earlier : &executor->native, input, executor->patience_ms, &finding, err))
+    if (native_examine(earlier ? earlier : &executor->native, input, executor->patience_ms,
+                       &finding, err))
         return earlier ? 0 : -1; /* a program that is gone by now is for triage to report */
     if (crashed) {
         count_file(learn(crashes, &suspect, finding), suspect.path, stack_of(finding));
     } else if (finding->seen.outcome == OUTCOME_CRASHED) {
-        count_file(bug_of(crashes, identify(crashes, &suspect.symptom, finding)), suspect.path, stack_of(finding));
+        count_file(bug_of(crashes, identify(crashes, &suspect.symptom, finding)), suspect.path,
+                   stack_of(finding));
         if (suspect.path)
             path_set_add(&crashes->examined[1], suspect.path);
     }

@@ -10,8 +10,8 @@ struct module_file {
     module_id module;
 };
 
-static int find_module(struct decoders *decoders, const struct code_mapping *mapping, const char *source,
-                       module_id *module, struct error *err)
+static int find_module(struct decoders *decoders, const struct code_mapping *mapping,
+                       const char *source, module_id *module, struct error *err)
 {
     struct image *image = NULL;
     struct stat st = {0};

@@ -4,8 +4,8 @@
 
 #include "base/array.h"
 #include "decoder/decoder.h"
-#include "trace/execution.h"
 #include "target/launch.h"
+#include "trace/execution.h"
 
 /* A process tree seldom has more address spaces that matter, and each holds a cache. */
 #define MAX_DECODERS 8

@@ -27,7 +27,7 @@ static void count_file(struct findings *findings, enum shelf shelf, uint32_t id,
 }
 
 int findings_save(struct findings *findings, enum shelf shelf, struct dossier dossier,
-                struct bytes input, struct guard_setting setting, struct error *err)
+                  struct bytes input, struct guard_setting setting, struct error *err)
 {
     struct executor *executor = findings->executor;
     char *name;
@@ -35,6 +35,7 @@ int findings_save(struct findings *findings, enum shelf shelf, struct dossier do
     dossier.id = findings->next_id[shelf];
     if (journal_save(executor->folder, shelf, &dossier, input, &name, err))
         return -1;
+    folder_flush(executor->folder, name);
     map_put(&findings->contents, hash_bytes(input.data, input.size), 0);
     count_file(findings, shelf, dossier.id, dossier.unconfirmed);
     if (dossier.guarded)
@@ -59,7 +60,8 @@ void findings_adopt(struct findings *findings, enum shelf shelf, const struct sa
     struct error unreadable;
 
     count_file(findings, shelf, file->id, strstr(file->name, ",unconfirmed"));
-    if (folder_read(findings->executor->folder, name, MAX_INPUT_SIZE, input, &unreadable) == 0 && input->data)
+    if (folder_read(findings->executor->folder, name, MAX_INPUT_SIZE, input, &unreadable) == 0 &&
+        input->data)
         map_put(&findings->contents, hash_bytes(input->data, input->size), 0);
     free(name);
 }

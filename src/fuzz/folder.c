@@ -6,9 +6,9 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
-#include <sys/stat.h>
 
 #include "target/target.h"
 
@@ -245,6 +245,19 @@ int folder_write(struct folder *folder, const char *name, const void *data, size
         ;
     free(path);
     return failed ? explain_failed_write(err) : 0;
+}
+
+void folder_flush(const struct folder *folder, const char *name)
+{
+    char *parent = mem_printf("%.*s.", (int)(file_name(name) - name), name);
+    const char *const names[] = {name, parent};
+
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        int fd = openat(folder->fd, names[i], O_RDONLY | O_CLOEXEC);
+        fsync(fd);
+        file_close(fd);
+    }
+    free(parent);
 }
 
 static int append_to(int fd, const char *lines, size_t size)

@@ -57,6 +57,8 @@ int folder_read(const struct folder *folder, const char *name, size_t max_size, 
 
 int folder_write(struct folder *folder, const char *name, const void *data, size_t size,
                  struct error *err);
+/* Waits until a file that was written is on the disk, where it outlasts a power failure. */
+void folder_flush(const struct folder *folder, const char *name);
 /* Adds whole lines to a log, first dropping the part of one that a kill may have left. */
 int folder_append(struct folder *folder, const char *name, const char *lines, size_t size,
                   struct error *err);

@@ -16,7 +16,9 @@ void guard_notes_add(const struct executor *executor, const char *name,
 {
     struct folder *folder = executor->folder;
     char *top = folder_path(folder, "."), *input_path = folder_path(folder, name), *copy = NULL;
-    struct reproduction reproduction = {&executor->native.options.target, input_path, executor->guard ? guard_library_path(executor->guard) : NULL, .setting = setting};
+    struct reproduction reproduction = {
+        &executor->native.options.target, input_path,
+        executor->guard ? guard_library_path(executor->guard) : NULL, .setting = setting};
     struct error err;
 
     /* A copy in the folder outlasts the cache. */

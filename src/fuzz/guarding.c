@@ -101,7 +101,7 @@ static int examine(struct campaign *campaign, struct bytes input, enum guard_lay
     if (verdict.outcome != OUTCOME_CRASHED)
         return 0;
     return crashes_take_guarded(&campaign->crashes, input, &verdict,
-                                 judge_dossier(campaign, origin), err);
+                                judge_dossier(campaign, origin), err);
 }
 
 static bool is_waiting(const struct campaign *campaign, size_t pass, entry_id index)

@@ -33,8 +33,8 @@ static char *waiting_name(uint32_t id)
     return mem_printf(WAITING_FOLDER "/id:%06" PRIu32, id);
 }
 
-static int postpone(struct hangs *hangs, struct bytes input, const struct hits *hits, struct waiting waiting,
-                    struct error *err)
+static int postpone(struct hangs *hangs, struct bytes input, const struct hits *hits,
+                    struct waiting waiting, struct error *err)
 {
     /* Its path stays new, so the next one like it can have a place. */
     if (hangs->waiting.count == MAX_WAITING)
@@ -48,8 +48,8 @@ static int postpone(struct hangs *hangs, struct bytes input, const struct hits *
     return result;
 }
 
-static int save_if_new(struct hangs *hangs, struct bytes input, const struct run *run, const struct hits *path,
-                       struct dossier dossier, struct error *err)
+static int save_if_new(struct hangs *hangs, struct bytes input, const struct run *run,
+                       const struct hits *path, struct dossier dossier, struct error *err)
 {
     struct path_set *known = run->ending.out_of_memory ? &hangs->out_of_memory : &hangs->confirmed;
 
@@ -57,7 +57,8 @@ static int save_if_new(struct hangs *hangs, struct bytes input, const struct run
         return 0;
     path_set_add(known, path);
     dossier.out_of_memory = run->ending.out_of_memory;
-    return findings_save(hangs->findings, SHELF_HANGS, dossier, input, (struct guard_setting){0}, err);
+    return findings_save(hangs->findings, SHELF_HANGS, dossier, input, (struct guard_setting){0},
+                         err);
 }
 
 static int run_longer(struct hangs *hangs, struct bytes input, struct run *run, struct error *err)
@@ -91,7 +92,9 @@ int hangs_take(struct hangs *hangs, struct bytes input, struct run *run, struct 
     if (is_new)
         hangs->n_repeats = 0;
     if (!has_time(hangs))
-        return is_new ? postpone(hangs, input, run->hits, (struct waiting){dossier, is_promising}, err) : 0;
+        return is_new
+                   ? postpone(hangs, input, run->hits, (struct waiting){dossier, is_promising}, err)
+                   : 0;
     if (!is_new && !is_due(&hangs->n_repeats))
         return 0;
 
@@ -104,7 +107,9 @@ int hangs_take(struct hangs *hangs, struct bytes input, struct run *run, struct 
     }
     if (is_new && (run->ending.outcome != OUTCOME_TIMED_OUT || run->ending.out_of_memory))
         path_set_add(&hangs->doubtful, &hangs->first_hits);
-    return run->ending.outcome == OUTCOME_TIMED_OUT ? save_if_new(hangs, input, run, &hangs->first_hits, dossier, err) : 0;
+    return run->ending.outcome == OUTCOME_TIMED_OUT
+               ? save_if_new(hangs, input, run, &hangs->first_hits, dossier, err)
+               : 0;
 }
 
 static struct waiting take_next(struct hangs *hangs)
@@ -120,8 +125,8 @@ static struct waiting take_next(struct hangs *hangs)
     return next;
 }
 
-int hangs_run_waiting(struct hangs *hangs, struct bytes *input, struct run *run, struct origin *origin,
-                      struct error *err)
+int hangs_run_waiting(struct hangs *hangs, struct bytes *input, struct run *run,
+                      struct origin *origin, struct error *err)
 {
     struct folder *folder = hangs->findings->executor->folder;
 
@@ -151,7 +156,8 @@ int hangs_recall(struct hangs *hangs, const struct saved_file *file, struct erro
     findings_adopt(hangs->findings, SHELF_HANGS, file, &input);
     int result = input.data ? executor_run(executor, input, executor->timeout_ms, &run, err) : 0;
     if (result == 0 && run.ending.outcome == OUTCOME_TIMED_OUT)
-        path_set_add(strstr(file->name, MEMORY_MARK) ? &hangs->out_of_memory : &hangs->confirmed, run.hits);
+        path_set_add(strstr(file->name, MEMORY_MARK) ? &hangs->out_of_memory : &hangs->confirmed,
+                     run.hits);
     free(input.data);
     return result;
 }
@@ -164,7 +170,8 @@ int hangs_recall_waiting(struct hangs *hangs, struct error *err)
 
     for (size_t i = 0; i < saved.files.count; i++) {
         uint32_t id = saved.files.items[i].id;
-        array_push(&hangs->waiting, (struct waiting){.dossier = {id, .origin = origin_outside("resume", NULL)}});
+        array_push(&hangs->waiting,
+                   (struct waiting){.dossier = {id, .origin = origin_outside("resume", NULL)}});
         hangs->next_waiting_id = id + 1;
     }
     saved_files_free(&saved);

@@ -1,6 +1,6 @@
 /*
- * Runs that we had to stop. One that times out on a new path is run again with more time: it may be a
- * hang, or only slow. That has a share of the time, so the input may have to wait, in the folder.
+ * Runs that we had to stop. One that times out on a new path is run again with more time: it may be
+ * a hang, or only slow. That has a share of the time, so the input may have to wait, in the folder.
  */
 #ifndef FUZZ_HANGS_H
 #define FUZZ_HANGS_H
@@ -19,7 +19,8 @@ struct hangs {
     ARRAY(struct waiting {
         struct dossier dossier; /* its id names the file */
         bool is_promising;
-    }) waiting;
+    })
+    waiting;
     uint32_t next_waiting_id;
 };
 
@@ -33,11 +34,11 @@ int hangs_take(struct hangs *hangs, struct bytes input, struct run *run, struct 
                bool is_promising, struct error *err);
 
 /*
- * Gives the longer run to an input that waits, if there is one and there is time. Otherwise `input` is
- * left empty. The caller frees it, and judges the run unless that has timed out again.
+ * Gives the longer run to an input that waits, if there is one and there is time. Otherwise `input`
+ * is left empty. The caller frees it, and judges the run unless that has timed out again.
  */
-int hangs_run_waiting(struct hangs *hangs, struct bytes *input, struct run *run, struct origin *origin,
-                      struct error *err);
+int hangs_run_waiting(struct hangs *hangs, struct bytes *input, struct run *run,
+                      struct origin *origin, struct error *err);
 
 /* Runs a file that was saved before, so that its like is not saved again. */
 int hangs_recall(struct hangs *hangs, const struct saved_file *file, struct error *err);

@@ -37,12 +37,12 @@ struct dossier {
     struct origin origin;
     uint64_t time_ms, execs; /* the campaign's age when it was found */
     bool new_edge, new_record;
-    uint32_t run_us;  /* 0 if it has to be measured again */
-    uint32_t rounds;  /* how often it was fuzzed, rounded down to a power of two when read back */
-    bool variable;    /* it has shown an unstable edge */
-    int signal;       /* of a crash; 0 for an exit code that counts as one */
-    bool unconfirmed; /* a crash that did not happen again natively */
-    bool guarded;     /* a crash under the heap guard */
+    uint32_t run_us;    /* 0 if it has to be measured again */
+    uint32_t rounds;    /* how often it was fuzzed, rounded down to a power of two when read back */
+    bool variable;      /* it has shown an unstable edge */
+    int signal;         /* of a crash; 0 for an exit code that counts as one */
+    bool unconfirmed;   /* a crash that did not happen again natively */
+    bool guarded;       /* a crash under the heap guard */
     bool out_of_memory; /* a hang that was stopped at the limit on memory */
 };
 

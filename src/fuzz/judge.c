@@ -61,8 +61,7 @@ int judge_calibrate(struct campaign *campaign, struct bytes input, const struct 
             return -1;
         out->n_repeats++;
         if (again.ending.outcome == OUTCOME_CRASHED &&
-            crashes_take(&campaign->crashes, input, &again, judge_dossier(campaign, origin),
-                                err))
+            crashes_take(&campaign->crashes, input, &again, judge_dossier(campaign, origin), err))
             return -1;
         if (!run_is_sound(&again))
             continue;
@@ -177,7 +176,8 @@ int judge_run(struct campaign *campaign, struct bytes input, struct run *run,
 {
     if (run->ending.outcome != OUTCOME_TIMED_OUT)
         return judge_ended(campaign, input, run, origin, err);
-    if (hangs_take(&campaign->hangs, input, run, judge_dossier(campaign, origin), has_new_edge(campaign, run), err))
+    if (hangs_take(&campaign->hangs, input, run, judge_dossier(campaign, origin),
+                   has_new_edge(campaign, run), err))
         return -1;
     return is_too_slow(campaign, run) ? 0 : judge_ended(campaign, input, run, origin, err);
 }

@@ -1,14 +1,14 @@
 #include "fuzz/manifest.h"
 
+#include <dirent.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <dirent.h>
 
 #include "base/hash.h"
-#include "base/version.h"
 #include "base/text.h"
+#include "base/version.h"
 
 #define HASH_CHUNK (64 << 10)
 
@@ -87,7 +87,8 @@ int manifest_parse(struct bytes text, const char *path, struct manifest *out, st
     return error_remedy(err, "start a new campaign with the queue beside it as the seeds");
 }
 
-static int read_file(const char *folder_path, const char *name, struct manifest *out, struct error *err)
+static int read_file(const char *folder_path, const char *name, struct manifest *out,
+                     struct error *err)
 {
     char *path = mem_printf("%s/%s", folder_path, name);
     struct bytes text;
@@ -276,7 +277,8 @@ uint64_t manifest_hash_file(const char *path)
     return hash;
 }
 
-void manifest_set_target(struct manifest *manifest, const struct tracer_options *options, const char *program_path)
+void manifest_set_target(struct manifest *manifest, const struct tracer_options *options,
+                         const char *program_path)
 {
     manifest->target = target_copy(&options->target);
     *(char **)manifest->target.argv = target_own(&manifest->target, mem_strdup(program_path));

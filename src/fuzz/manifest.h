@@ -8,7 +8,8 @@
 
 #define MANIFEST_FILE "campaign"
 #define SETUP_FILE "fuzzer_setup"
-/* When a resume changes the target, the old file stays as campaign.N, for the crashes below id N. */
+/* When a resume changes the target, the old file stays as campaign.N, for the crashes below id N.
+ */
 #define EARLIER_MANIFEST_PREFIX MANIFEST_FILE "."
 #define MAX_MANIFEST_SIZE (16 << 20)
 /* Raised only for a change that an older reader would misread. New keys and lines are not one. */
@@ -53,7 +54,8 @@ fields_writer manifest_format(const struct manifest *manifest);
 void manifest_free(struct manifest *manifest);
 
 /* Fills in how the target is run, and hashes the program. */
-void manifest_set_target(struct manifest *manifest, const struct tracer_options *options, const char *program_path);
+void manifest_set_target(struct manifest *manifest, const struct tracer_options *options,
+                         const char *program_path);
 /* 0 if the file cannot be read. */
 uint64_t manifest_hash_file(const char *path);
 /* The reverse: options that run the target as the campaign did. They point into the manifest. */
@@ -64,7 +66,8 @@ bool manifest_add_library(struct manifest *manifest, const char *path);
 bool manifest_has_same_modules(const struct manifest *a, const struct manifest *b);
 /* A library that is no longer as the manifest has it, or NULL. */
 const char *manifest_changed_library(const struct manifest *manifest);
-/* What has changed since `old` that bears on coverage, as a noun that points into `old` or is static; or NULL. */
+/* What has changed since `old` that bears on coverage, as a noun that points into `old` or is
+ * static; or NULL. */
 const char *manifest_change(const struct manifest *old, const struct manifest *now);
 
 #endif

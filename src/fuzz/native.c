@@ -11,7 +11,8 @@ int native_examine(struct native *native, struct bytes input, unsigned timeout_m
     if (!native->finding)
         native->finding = mem_alloc(1, sizeof(*native->finding));
     *out = native->finding;
-    if ((native->lab || lab_open(&native->options, use, timeout_ms + START_UP_MS, &native->lab, err) == 0) &&
+    if ((native->lab ||
+         lab_open(&native->options, use, timeout_ms + START_UP_MS, &native->lab, err) == 0) &&
         lab_investigate(native->lab, input, native->finding, err) == 0)
         return 0;
     native->finding->seen.outcome = OUTCOME_EXITED;

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "fuzz/state.h"
 #include "base/deadline.h"
+#include "fuzz/state.h"
 
 #define SECOND_US UINT64_C(1000000)
 #define TICK_US (SECOND_US / 4)
@@ -150,7 +150,8 @@ static void check_risky_names(const struct campaign *campaign)
     char *names = risky_list_unmatched(campaign->risky, images.items, images.count);
     if (names)
         listener_say(campaign->listener, SEVERITY_WARNING,
-                     "--risky names functions that no traced module has or calls so far: %s", names);
+                     "--risky names functions that no traced module has or calls so far: %s",
+                     names);
     free(names);
     array_free(&images);
 }
@@ -164,10 +165,12 @@ static void give_advice(struct campaign *campaign)
         return;
     if (!progress->warned_of_no_finds && stats->corpus_count == 1 && stats->saved_crashes == 0) {
         progress->warned_of_no_finds = true;
-        listener_say(campaign->listener, SEVERITY_WARNING, "no input has taken a new path yet; %s",
-                     campaign->options->tracer.start_at
-                         ? "if the program reads it before the place that --start-at names, every run has the first one"
-                         : "check that the program reads it (@@ stands for its path) and accepts the seed");
+        listener_say(
+            campaign->listener, SEVERITY_WARNING, "no input has taken a new path yet; %s",
+            campaign->options->tracer.start_at
+                ? "if the program reads it before the place that --start-at names, every run has "
+                  "the first one"
+                : "check that the program reads it (@@ stands for its path) and accepts the seed");
     }
     if (!progress->warned_of_damage && stats->traces_damaged > stats->execs_done / 10) {
         progress->warned_of_damage = true;

@@ -45,17 +45,21 @@ static int compare_targets(struct campaign *campaign, struct manifest *old, bool
     return journal_note_changed_target(campaign->folder, err);
 }
 
-/* Keeps the old manifest for the crashes that were found under it. Their ids are never used again. */
-static int keep_old_target(struct campaign *campaign, const char *path, const struct manifest *old, struct error *err)
+/* Keeps the old manifest for the crashes that were found under it. Their ids are never used again.
+ */
+static int keep_old_target(struct campaign *campaign, const char *path, const struct manifest *old,
+                           struct error *err)
 {
     uint32_t *next_id = &campaign->findings.next_id[SHELF_CRASHES];
     earlier_manifests earlier = {0};
     struct saved_files saved = {0};
-    bool failed = manifest_read_earlier(path, &earlier, err) || folder_list(campaign->folder, SHELF_CRASHES, &saved, err);
+    bool failed = manifest_read_earlier(path, &earlier, err) ||
+                  folder_list(campaign->folder, SHELF_CRASHES, &saved, err);
     uint32_t above_last = saved.files.count ? saved.files.items[saved.files.count - 1].id + 1 : 0;
 
     *next_id = earlier.count ? earlier.items[earlier.count - 1].crashes_below : 0;
-    if (!failed && above_last > *next_id && target_difference(&old->target, &campaign->manifest.target, false)) {
+    if (!failed && above_last > *next_id &&
+        target_difference(&old->target, &campaign->manifest.target, false)) {
         char *name = mem_printf(EARLIER_MANIFEST_PREFIX "%" PRIu32, above_last);
         fields_writer text = manifest_format(old);
         failed = folder_write(campaign->folder, name, text.items, text.count, err);
@@ -72,7 +76,8 @@ int resume_read(struct campaign *campaign, bool *changed, struct error *err)
 {
     char *path = mem_printf("%s/%s", campaign->options->out_path, campaign->options->name);
     struct manifest old;
-    bool failed = manifest_read(path, &old, err) || read_counters(campaign, err) || keep_old_target(campaign, path, &old, err) ||
+    bool failed = manifest_read(path, &old, err) || read_counters(campaign, err) ||
+                  keep_old_target(campaign, path, &old, err) ||
                   compare_targets(campaign, &old, changed, err);
 
     manifest_free(&old);
@@ -86,7 +91,8 @@ static int recall_crashes(struct campaign *campaign, struct error *err)
     struct native native = {.heap_guard = campaign->options->heap_guard};
     earlier_manifests earlier = {0};
     struct saved_files saved = {0};
-    bool failed = manifest_read_earlier(path, &earlier, err) || folder_list(campaign->folder, SHELF_CRASHES, &saved, err);
+    bool failed = manifest_read_earlier(path, &earlier, err) ||
+                  folder_list(campaign->folder, SHELF_CRASHES, &saved, err);
 
     for (size_t i = 0, open = SIZE_MAX; i < saved.files.count && !failed && !campaign->end; i++) {
         size_t index = manifest_find_earlier(&earlier, saved.files.items[i].id);
@@ -95,7 +101,8 @@ static int recall_crashes(struct campaign *campaign, struct error *err)
             native.options = manifest_tracer_options(&earlier.items[index].manifest);
             open = index;
         }
-        failed = crashes_recall(&campaign->crashes, &saved.files.items[i], index < earlier.count ? &native : NULL, err) ||
+        failed = crashes_recall(&campaign->crashes, &saved.files.items[i],
+                                index < earlier.count ? &native : NULL, err) ||
                  progress_step(campaign, err);
     }
     native_close(&native);
@@ -111,7 +118,8 @@ static int recall_hangs(struct campaign *campaign, struct error *err)
     int failed = folder_list(campaign->folder, SHELF_HANGS, &saved, err);
 
     for (size_t i = 0; i < saved.files.count && !failed && !campaign->end; i++)
-        failed = hangs_recall(&campaign->hangs, &saved.files.items[i], err) || progress_step(campaign, err);
+        failed = hangs_recall(&campaign->hangs, &saved.files.items[i], err) ||
+                 progress_step(campaign, err);
     saved_files_free(&saved);
     return failed ? -1 : hangs_recall_waiting(&campaign->hangs, err);
 }
@@ -158,8 +166,7 @@ static int replay_entry(struct campaign *campaign, entry_id index, struct timing
         if (run_is_sound(&run) && run.hits->n_touched > 0)
             return restore_entry(campaign, index, input, &run, timing, err);
         if (run.ending.outcome == OUTCOME_CRASHED &&
-            crashes_take(&campaign->crashes, input, &run, judge_dossier(campaign, &origin),
-                                err))
+            crashes_take(&campaign->crashes, input, &run, judge_dossier(campaign, &origin), err))
             return -1;
     }
     entry->retired = true;
@@ -209,8 +216,7 @@ int resume_replay(struct campaign *campaign, struct timing *timing, struct error
     struct stats *stats = &campaign->stats;
 
     stats_set_text(stats->stage, "running the saved inputs again");
-    if (adopt_queue(campaign, err) || recall_crashes(campaign, err) ||
-        recall_hangs(campaign, err))
+    if (adopt_queue(campaign, err) || recall_crashes(campaign, err) || recall_hangs(campaign, err))
         return -1;
     size_t count = campaign->queue.entries.count;
     for (entry_id index = 0; index < count && !campaign->end; index++)

@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "fuzz/audit.h"
 #include "fuzz/trace_folder.h"
-#include "trace/selection.h"
 #include "target/pins.h"
+#include "trace/selection.h"
 
 /* Enough for the pt tracer to learn each thing that it can learn, and to grow its buffer fully. */
 #define MAX_REPEATS 10
@@ -289,8 +289,7 @@ bool runner_verify(struct runner *runner, struct run *run)
 
     if (runner->packets_are_gone)
         return true;
-    if (run->trace_size > MAX_VERIFIED_SIZE &&
-        beginnings_agree(runner))
+    if (run->trace_size > MAX_VERIFIED_SIZE && beginnings_agree(runner))
         return true;
     if (decode(runner, ENGINE_LIBIPT, &runner->other_hits, &reference, &unexpected))
         return false;
@@ -319,7 +318,8 @@ size_t runner_last_branches(struct runner *runner, size_t stream, struct transfe
 
 int runner_save_trace(const struct runner *runner, const char *folder, struct error *err)
 {
-    struct decoders decoders = {.table = edge_table_create(NULL), .launch = runner->decoders.launch};
+    struct decoders decoders = {.table = edge_table_create(NULL),
+                                .launch = runner->decoders.launch};
     const struct execution *last = &runner->last;
     ARRAY(struct packet_stream) streams = {0};
 
@@ -389,8 +389,12 @@ int runner_explain_no_edges(const struct runner *runner, struct error *err)
         return error_remedy(err, "run `ptortoise doctor --selftest`, or try the other --tracer");
     }
     if (runner->last.ending.left_child) {
-        error_set(err, "the trace shows no edges: %s exits and leaves its work to a child in the background, as a daemon does", runner_choice(runner)->program_path);
-        return error_remedy(err, "a run ends with the first process; give the program its option for staying in the foreground");
+        error_set(err,
+                  "the trace shows no edges: %s exits and leaves its work to a child in the "
+                  "background, as a daemon does",
+                  runner_choice(runner)->program_path);
+        return error_remedy(err, "a run ends with the first process; give the program its option "
+                                 "for staying in the foreground");
     }
     if (runner->selection.n_names) {
         error_set(err,

@@ -72,7 +72,8 @@ int seeds_check(const char *path, const char *out_path, bool cuts, struct error 
                   n_large == 0       ? "empty"
                   : n_large == count ? "larger than 1 MiB"
                                      : "empty or larger than 1 MiB");
-    return error_remedy(err, "put at least one small file there that the program accepts;\n-G BYTES cuts larger ones to fit;\n"
+    return error_remedy(err, "put at least one small file there that the program accepts;\n-G "
+                             "BYTES cuts larger ones to fit;\n"
                              "names that start with a dot are left out");
 }
 
@@ -94,10 +95,12 @@ static bool check_run(struct seeding *seeding, const char *path, const struct ru
     if (run->ending.outcome == OUTCOME_CRASHED) {
         flaw = FLAW_CRASH;
         why = mem_printf("it crashes the program (%s), and counts as a finding",
-                         run->ending.status ? strsignal(run->ending.status) : "by its exit code or a sanitizer's report");
+                         run->ending.status ? strsignal(run->ending.status)
+                                            : "by its exit code or a sanitizer's report");
     } else if (run->ending.out_of_memory) {
         flaw = FLAW_MEMORY;
-        why = mem_printf("it takes more than %d MiB of memory, and counts as a hang", DEFAULT_RESIDENT_MB);
+        why = mem_printf("it takes more than %d MiB of memory, and counts as a hang",
+                         DEFAULT_RESIDENT_MB);
     } else if (run->ending.outcome == OUTCOME_TIMED_OUT) {
         flaw = FLAW_TIMEOUT;
         why = mem_printf("it times out after %u ms", executor->timeout_ms);
@@ -129,16 +132,20 @@ static int run_seed(struct seeding *seeding, const char *path, struct bytes inpu
     if (executor_run(executor, input, executor->timeout_ms, &run, err))
         return -1;
     /* The first runs pay for cold caches, so one miss proves nothing. */
-    if (run.ending.outcome == OUTCOME_TIMED_OUT && !run.ending.out_of_memory && seeding->n_flawed[FLAW_TIMEOUT] == 0 &&
+    if (run.ending.outcome == OUTCOME_TIMED_OUT && !run.ending.out_of_memory &&
+        seeding->n_flawed[FLAW_TIMEOUT] == 0 &&
         executor_run(executor, input, executor->timeout_ms, &run, err))
         return -1;
     if (run_is_sound(&run) && executor_vouch(executor, input, &run, err))
         return -1;
     if (!check_run(seeding, path, &run))
-        return run.ending.outcome == OUTCOME_CRASHED || run.ending.out_of_memory ? judge_run(campaign, input, &run, &origin, err) : 0;
+        return run.ending.outcome == OUTCOME_CRASHED || run.ending.out_of_memory
+                   ? judge_run(campaign, input, &run, &origin, err)
+                   : 0;
     if (run.ending.left_child && !seeding->told_of_child)
         listener_say(campaign->listener, SEVERITY_WARNING,
-                     "the program exits while a child of its still runs, which is then killed; if it is a daemon, give it its option for staying in the foreground");
+                     "the program exits while a child of its still runs, which is then killed; if "
+                     "it is a daemon, give it its option for staying in the foreground");
     seeding->told_of_child |= run.ending.left_child;
     if (judge_calibrate(campaign, input, &run, &origin, &calibration, err))
         return -1;
@@ -151,7 +158,8 @@ static int load_seed(struct seeding *seeding, const char *path, struct error *er
     size_t max_size = seeding->buffer.max_size;
     struct bytes file;
 
-    if (seeding->campaign->options->cuts_seeds ? file_read_start(path, max_size, &file, err) : file_read(path, MAX_INPUT_SIZE, &file, err)) {
+    if (seeding->campaign->options->cuts_seeds ? file_read_start(path, max_size, &file, err)
+                                               : file_read(path, MAX_INPUT_SIZE, &file, err)) {
         leave_out(seeding, FLAW_UNREADABLE, path,
                   errno == EFBIG ? "it is larger than the limit of 1 MiB" : strerror(errno));
         return 0;
@@ -183,7 +191,10 @@ static int explain_no_seed(const struct seeding *seeding, struct error *err)
                                  "ptortoise, check -m and the arguments");
     }
     if (n[FLAW_MEMORY])
-        return target_explain_memory(n[FLAW_MEMORY] < n_run ? "every seed times out, leaves a damaged trace or" : "every seed", err);
+        return target_explain_memory(n[FLAW_MEMORY] < n_run
+                                         ? "every seed times out, leaves a damaged trace or"
+                                         : "every seed",
+                                     err);
     if (n[FLAW_TIMEOUT]) {
         error_set(err, "every seed times out after %u ms%s", timeout_ms,
                   n[FLAW_TIMEOUT] < n_run ? " or leaves a damaged trace" : "");

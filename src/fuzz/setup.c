@@ -26,7 +26,9 @@ int setup_check(const struct campaign_options *options, struct error *err)
         return error_remedy(err, "give -o the folder above it");
     }
     if (options->seeds_path)
-        return options->may_resume && has_campaign ? 0 : seeds_check(options->seeds_path, out, options->cuts_seeds, err);
+        return options->may_resume && has_campaign
+                   ? 0
+                   : seeds_check(options->seeds_path, out, options->cuts_seeds, err);
     if (has_campaign)
         return 0;
     error_set(err, "there is no ptortoise campaign to resume in %s/%s", out, name);

@@ -25,7 +25,8 @@ uint64_t symptom_key(const struct symptom *symptom)
 
     if (!fault || is_wild_jump(fault))
         return hash_mix(key);
-    /* One instruction may show two kinds of bug: a recursion, or the use of a block that is freed. */
+    /* One instruction may show two kinds of bug: a recursion, or the use of a block that is freed.
+     */
     key = key << 1 | (fault->address - fault->sp + NEAR_STACK < 2 * NEAR_STACK);
     key = key << 1 | (symptom->under_guard && PAGE_OFFSET(fault->address) < NEAR_PAGE_START);
     return hash_mix(hash_mix(key) ^ fault->pc);
@@ -70,7 +71,8 @@ struct signature *signatures_find(struct signatures *signatures, const struct sy
 }
 
 /* Fails unless the examination saw the same frames as the campaign's run. */
-static bool take_words(struct signature *signature, const struct fault *fault, const struct crash *crash)
+static bool take_words(struct signature *signature, const struct fault *fault,
+                       const struct crash *crash)
 {
     const struct site *first = crash->stack.of, *last = first;
 
@@ -92,14 +94,16 @@ static bool take_words(struct signature *signature, const struct fault *fault, c
     return true;
 }
 
-/* Where memory was corrupted earlier, or only a message tells, the stack does not settle the bug. */
+/* Where memory was corrupted earlier, or only a message tells, the stack does not settle the bug.
+ */
 static bool is_settled_by_stack(const struct finding *finding)
 {
     const struct crash *crash = &finding->seen.crash;
 
-    return !finding->is_guarded && !crash->is_sanitized && !crash->source_key && !crash_is_vague(crash) &&
-           crash->kind != CRASH_HEAP_CORRUPTION && crash->kind != CRASH_INVALID_FREE &&
-           crash->kind != CRASH_DOUBLE_FREE && crash->kind != CRASH_STACK_EXHAUSTION;
+    return !finding->is_guarded && !crash->is_sanitized && !crash->source_key &&
+           !crash_is_vague(crash) && crash->kind != CRASH_HEAP_CORRUPTION &&
+           crash->kind != CRASH_INVALID_FREE && crash->kind != CRASH_DOUBLE_FREE &&
+           crash->kind != CRASH_STACK_EXHAUSTION;
 }
 
 struct signature *signatures_learn(struct signatures *signatures, const struct symptom *symptom,

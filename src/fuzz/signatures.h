@@ -1,11 +1,11 @@
 /*
- * Recognises a crash that has been examined before, from the crashing thread's own state and with no
- * further run.
+ * Recognises a crash that has been examined before, from the crashing thread's own state and with
+ * no further run.
  *
- * A signature is the signal, the failing instruction, and the return addresses that lead from there to
- * the program's own code. The examination's unwinder has shown where on the stack those lie. So two
- * bad calls of strcpy differ in the word at the stack pointer, and two assertions in the fifth of
- * five words; a fault in the program's own code needs no word at all.
+ * A signature is the signal, the failing instruction, and the return addresses that lead from there
+ * to the program's own code. The examination's unwinder has shown where on the stack those lie. So
+ * two bad calls of strcpy differ in the word at the stack pointer, and two assertions in the fifth
+ * of five words; a fault in the program's own code needs no word at all.
  */
 #ifndef FUZZ_SIGNATURES_H
 #define FUZZ_SIGNATURES_H

@@ -4,15 +4,15 @@
 
 #include "fuzz/campaign.h"
 #include "fuzz/coverage.h"
-#include "fuzz/dictionary.h"
 #include "fuzz/crashes.h"
-#include "fuzz/hangs.h"
-#include "target/pins.h"
+#include "fuzz/dictionary.h"
 #include "fuzz/guarding.h"
+#include "fuzz/hangs.h"
 #include "fuzz/manifest.h"
 #include "fuzz/progress.h"
 #include "fuzz/reach.h"
 #include "fuzz/sync.h"
+#include "target/pins.h"
 
 struct campaign {
     const struct campaign_options *options;

@@ -17,7 +17,7 @@ struct guard {
     struct preload preload;
     char *library;
     struct fault fault; /* of the last crash */
-    uint64_t aligned; /* the classes that are known to need it */
+    uint64_t aligned;   /* the classes that are known to need it */
     uint64_t n_runs;
     bool is_usual[EXIT_CODE_COUNT]; /* the program has exited so with all blocks aligned */
 };
@@ -83,7 +83,8 @@ int guard_open(const struct tracer_options *options, struct guard **out, struct 
         shared_file_create(&guard->desk, "guard", GUARD_PAGE, err))
         goto fail;
     guard_desk(guard)->limit_bytes = options->target.memory_limit_mb << 20;
-    guard->preload = (struct preload){guard->library, GUARD_VARIABLE, guard->desk.fd, &guard_desk(guard)->run};
+    guard->preload =
+        (struct preload){guard->library, GUARD_VARIABLE, guard->desk.fd, &guard_desk(guard)->run};
     /* Forked at its entry point, so that the blocks which it makes early get each layout too. */
     guard->options = (struct tracer_options){
         .kind = TRACER_NONE,
@@ -169,12 +170,14 @@ static uint64_t find_classes_in_need(struct exam *exam, struct ending usual)
 static struct guard_verdict verdict_of(struct ending ending, struct guard_setting setting)
 {
     return (struct guard_verdict){ending.outcome,
-                                  ending.outcome == OUTCOME_CRASHED ? ending.status : 0, setting, .fault = ending.fault};
+                                  ending.outcome == OUTCOME_CRASHED ? ending.status : 0, setting,
+                                  .fault = ending.fault};
 }
 
 static bool is_overrun(struct ending ending)
 {
-    return ending.fault && ending.fault->address >= GUARD_PAGE && ending.fault->address % GUARD_PAGE < NEAR_MISS;
+    return ending.fault && ending.fault->address >= GUARD_PAGE &&
+           ending.fault->address % GUARD_PAGE < NEAR_MISS;
 }
 
 /*

@@ -23,7 +23,8 @@ struct guard;
 
 /*
  * Fails, saying why, for a program in which the guard cannot work. The cause is empty if the
- * program does not start anyway: whoever runs it next says so. The options' strings must outlive it.
+ * program does not start anyway: whoever runs it next says so. The options' strings must outlive
+ * it.
  */
 int guard_open(const struct tracer_options *options, struct guard **out, struct error *err);
 void guard_close(struct guard *guard);
@@ -38,7 +39,7 @@ struct guard_verdict {
     enum outcome outcome;         /* a crash is no artefact of misalignment */
     int signal;                   /* of a crash */
     struct guard_setting setting; /* that shows it */
-    const struct fault *fault; /* as in struct ending */
+    const struct fault *fault;    /* as in struct ending */
     bool learned;                 /* more callers get aligned blocks from now on */
 };
 

@@ -29,7 +29,8 @@ static char *copy_path(const struct target *target)
     if (target->input_path)
         return text_shell_word(target->input_path);
     bool has_extension = target->input_extension && target_names_input(target);
-    char *name = mem_printf("/input%s%s", has_extension ? "." : "", has_extension ? target->input_extension : "");
+    char *name = mem_printf("/input%s%s", has_extension ? "." : "",
+                            has_extension ? target->input_extension : "");
     char *word = text_shell_word(name), *path = mem_printf("\"$t\"%s", word);
     free(word);
     free(name);
@@ -39,12 +40,16 @@ static char *copy_path(const struct target *target)
 static void put_preparation(FILE *out, const struct reproduction *reproduction, const char *copy)
 {
     const struct target *target = reproduction->target;
-    char *input = file_absolute(reproduction->input_path, NULL), *folder = realpath(target->cwd ? target->cwd : ".", NULL);
+    char *input = file_absolute(reproduction->input_path, NULL),
+         *folder = realpath(target->cwd ? target->cwd : ".", NULL);
 
     put_word(out, "cd ", folder ? folder : ".", " && t=$(mktemp -d) && ");
     if (target->input_path)
-        fprintf(out, "f=%s && { [ ! -e \"$f\" ] || mv -- \"$f\" \"$t\"/saved; } && trap 'rm -f -- \"$f\"; "
-                     "[ ! -e \"$t\"/saved ] || mv -- \"$t\"/saved \"$f\" && rm -rf \"$t\"' EXIT", copy);
+        fprintf(
+            out,
+            "f=%s && { [ ! -e \"$f\" ] || mv -- \"$f\" \"$t\"/saved; } && trap 'rm -f -- \"$f\"; "
+            "[ ! -e \"$t\"/saved ] || mv -- \"$t\"/saved \"$f\" && rm -rf \"$t\"' EXIT",
+            copy);
     else
         fputs("trap 'rm -rf \"$t\"' EXIT", out);
     put_word(out, " && trap exit INT && cp -- ", input, " ");
@@ -97,13 +102,18 @@ static char *compose_environment(const struct reproduction *reproduction)
 {
     static const char *const layouts[] = GUARD_LAYOUT_NAMES;
     const struct guard_setting *setting = &reproduction->setting;
-    environment settings = environment_for(reproduction->target, (struct environment_options){
-        .preload = reproduction->library, .omit_run_times = !reproduction->is_sanitized, .for_people = true});
+    environment settings =
+        environment_for(reproduction->target,
+                        (struct environment_options){.preload = reproduction->library,
+                                                     .omit_run_times = !reproduction->is_sanitized,
+                                                     .for_people = true});
     struct draft draft;
 
     if (reproduction->library)
-        array_push(&settings, setting->aligned ? mem_printf(GUARD_VARIABLE "=%s:%" PRIx64, layouts[setting->layout], setting->aligned)
-                                               : mem_printf(GUARD_VARIABLE "=%s", layouts[setting->layout]));
+        array_push(&settings, setting->aligned
+                                  ? mem_printf(GUARD_VARIABLE "=%s:%" PRIx64,
+                                               layouts[setting->layout], setting->aligned)
+                                  : mem_printf(GUARD_VARIABLE "=%s", layouts[setting->layout]));
     begin(&draft);
     for (size_t i = 0; i < settings.count; i++)
         put_word(draft.out, i ? "" : "env ", settings.items[i], " ");
@@ -119,7 +129,8 @@ static bool can_fix_addresses(void)
     return personality(before | ADDR_NO_RANDOMIZE) >= 0 && personality(before) >= 0;
 }
 
-static void put_run(FILE *out, const struct reproduction *reproduction, const char *variables, const char *copy)
+static void put_run(FILE *out, const struct reproduction *reproduction, const char *variables,
+                    const char *copy)
 {
     const struct target *target = reproduction->target;
 
@@ -131,8 +142,10 @@ static void put_run(FILE *out, const struct reproduction *reproduction, const ch
     put_arguments(out, target, copy);
 }
 
-/* gdb hands its arguments to a shell, which finds $t in its environment. It cannot load a script. */
-static void put_debug(FILE *out, const struct reproduction *reproduction, const char *variables, const char *copy)
+/* gdb hands its arguments to a shell, which finds $t in its environment. It cannot load a script.
+ */
+static void put_debug(FILE *out, const struct reproduction *reproduction, const char *variables,
+                      const char *copy)
 {
     const struct target *target = reproduction->target;
     char *program = NULL;

@@ -14,7 +14,8 @@ struct reproduction {
     bool has_forked;   /* it may be in a child */
 };
 
-/* These work from any folder, on a copy of the input, and put back a file that was at -f. The caller frees them. */
+/* These work from any folder, on a copy of the input, and put back a file that was at -f. The
+ * caller frees them. */
 char *reproduce_command(const struct reproduction *reproduction);
 char *reproduce_in_gdb(const struct reproduction *reproduction);
 

@@ -63,8 +63,7 @@ static int open_round(struct census *census, const struct instance *instance, st
                       struct error *err)
 {
     struct triage said = {0};
-    int failed =
-        sources_find(instance->path, &census->options->run, &round->sources, &said, err);
+    int failed = sources_find(instance->path, &census->options->run, &round->sources, &said, err);
 
     for (size_t i = 0; i < said.warnings.count; i++)
         history_notice(census->history, "%s", said.warnings.items[i]);

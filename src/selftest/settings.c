@@ -10,9 +10,9 @@
 #include <sys/resource.h>
 
 #include "base/file.h"
+#include "target/sandbox/sandbox.h"
 #include "trace/pt/machine.h"
 #include "trace/pt/pt.h"
-#include "target/sandbox/sandbox.h"
 
 /* The tracer empties its buffer every 10 ms, and dense code writes some hundred MB a second. */
 #define AMPLE_BUFFER (8 << 20)
@@ -169,10 +169,14 @@ static void check_sandbox(struct diagnosis *diagnosis)
     if (sandbox_open(&anywhere, &sandbox, &err)) {
         diagnosis_add_error(diagnosis, GRADE_NO, "sandbox", &err);
     } else if (sandbox_gaps(sandbox)[0]) {
-        struct remark *remark = diagnosis_add(diagnosis, GRADE_NOTE, "sandbox", "%s", sandbox_gaps(sandbox));
-        error_write_remedy(&remark->text, "allow user namespaces, or fuzz in a container that holds nothing of value");
+        struct remark *remark =
+            diagnosis_add(diagnosis, GRADE_NOTE, "sandbox", "%s", sandbox_gaps(sandbox));
+        error_write_remedy(
+            &remark->text,
+            "allow user namespaces, or fuzz in a container that holds nothing of value");
     } else {
-        diagnosis_add(diagnosis, GRADE_OK, "sandbox", "a target can change no file, signal no other process and reach no network");
+        diagnosis_add(diagnosis, GRADE_OK, "sandbox",
+                      "a target can change no file, signal no other process and reach no network");
     }
     sandbox_close(sandbox);
 }

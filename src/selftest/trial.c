@@ -14,7 +14,8 @@
 int trial_open(struct trial *trial, struct specimen *specimen, enum tracer_kind kind,
                enum exec_mode exec_mode, struct error *err)
 {
-    struct tracer_options options = {.kind = kind, .exec_mode = exec_mode, .target.argv = specimen->argv};
+    struct tracer_options options = {
+        .kind = kind, .exec_mode = exec_mode, .target.argv = specimen->argv};
 
     *trial = (struct trial){.specimen = specimen};
     if (risky_list_load(NULL, &trial->risky, err))

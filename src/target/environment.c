@@ -7,7 +7,8 @@
  * merely prefer and what makes a report a crash. All sanitizers get theirs, since a launcher script
  * or a library may hide which one is there.
  */
-static const char required[] = "abort_on_error=1:halt_on_error=1:print_stacktrace=1:log_path=stderr";
+static const char required[] =
+    "abort_on_error=1:halt_on_error=1:print_stacktrace=1:log_path=stderr";
 /* A fault then kills at once, at the faulting instruction, and needs no handler. */
 static const char for_speed[] = ":symbolize=0:color=never:handle_segv=0:handle_sigbus=0:"
                                 "handle_sigfpe=0:handle_sigill=0:handle_abort=0";
@@ -29,6 +30,11 @@ bool environment_detects_leaks(const struct target *target)
     return false;
 }
 
+bool environment_forbids_ptrace(const struct target *target)
+{
+    return target_variable(target, "PTORTOISE_NO_WATCH") || environment_detects_leaks(target);
+}
+
 /*
  * AddressSanitizer reads LSAN_OPTIONS and UBSAN_OPTIONS after its own, so a preference of ours in
  * one variable would overrule the user's in another.
@@ -42,8 +48,8 @@ static char *sanitizer_setting(const struct target *target, const char *name,
                                  strstr(asan, "allocator_may_return_null=false"));
     bool leaks = environment_detects_leaks(target) && !options.is_under_ptrace;
 
-    return mem_printf("%s=allocator_may_return_null=%d%s%s:detect_leaks=%d:%s%s", name, !refuses_null,
-                      own ? ":" : "", own ? own : "", leaks, required,
+    return mem_printf("%s=allocator_may_return_null=%d%s%s:detect_leaks=%d:%s%s", name,
+                      !refuses_null, own ? ":" : "", own ? own : "", leaks, required,
                       options.for_people ? "" : for_speed);
 }
 

@@ -20,5 +20,7 @@ void environment_free(environment *settings);
 
 /* Whether the user has turned LeakSanitizer on. */
 bool environment_detects_leaks(const struct target *target);
+/* Whether the target needs ptrace for itself, as that does, and so must not be watched with it. */
+bool environment_forbids_ptrace(const struct target *target);
 
 #endif

@@ -18,7 +18,8 @@ static int take_fixed_path(struct input *input, const struct sandbox *sandbox, s
     input->path = mem_strdup(sandbox_input_path(sandbox));
     if (lstat(input->path, &st) == 0 && !S_ISREG(st.st_mode)) {
         error_set(err, "-f %s is not a plain file", input->path);
-        return error_remedy(err, "name the file that the program reads, and not a link or a device");
+        return error_remedy(err,
+                            "name the file that the program reads, and not a link or a device");
     }
     return sandbox_shares_input(sandbox) ? claim_take(input->path, &input->claim, err) : 0;
 }
@@ -28,7 +29,8 @@ int input_open(struct input *input, const struct target *target, const struct sa
 {
     const char *extension = target->input_extension;
 
-    *input = (struct input){.root = sandbox_root(sandbox), .fd = -1, .folder_fd = -1, .stdin_fd = -1};
+    *input =
+        (struct input){.root = sandbox_root(sandbox), .fd = -1, .folder_fd = -1, .stdin_fd = -1};
     if (target->input_path) {
         if (take_fixed_path(input, sandbox, err))
             return -1;

@@ -17,8 +17,8 @@ struct input {
 };
 
 /*
- * With `inherits_stdin`, a target that names no file reads our standard input, and is given no input
- * of ours. input_close is due even if this fails.
+ * With `inherits_stdin`, a target that names no file reads our standard input, and is given no
+ * input of ours. input_close is due even if this fails.
  */
 int input_open(struct input *input, const struct target *target, const struct sandbox *sandbox,
                bool inherits_stdin, struct error *err);

@@ -51,7 +51,8 @@ static int open_stderr(struct launch *launch, struct error *err)
 {
     if (!launch->keeps_stderr)
         return 0;
-    char *path = mem_printf("%s%s.stderr", sandbox_root(launch->sandbox), sandbox_input_folder(launch->sandbox));
+    char *path = mem_printf("%s%s.stderr", sandbox_root(launch->sandbox),
+                            sandbox_input_folder(launch->sandbox));
     launch->stderr_fd = open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     int result = launch->stderr_fd < 0 ? error_errno(err, "cannot create %s", path) : 0;
     free(path);
@@ -70,7 +71,10 @@ int launch_open(struct launch *launch, struct error *err)
         return -1;
     pins_add(target->pins, launch->path);
     launch->keeps_stderr |= is_launcher(launch);
-    return open_stderr(launch, err) || input_open(&launch->input, target, launch->sandbox, launch->inherits_stdin, err) ? -1 : 0;
+    return open_stderr(launch, err) ||
+                   input_open(&launch->input, target, launch->sandbox, launch->inherits_stdin, err)
+               ? -1
+               : 0;
 }
 
 void launch_close(struct launch *launch)
@@ -130,7 +134,8 @@ void launch_rewind(struct launch *launch)
 
 int launch_enter(const struct launch *launch, const int *kept, size_t n_kept)
 {
-    int all[MAX_KEPT_DESCRIPTORS] = {launch->input.stdin_fd, launch->stderr_fd, launch->preload ? launch->preload->fd : -1};
+    int all[MAX_KEPT_DESCRIPTORS] = {launch->input.stdin_fd, launch->stderr_fd,
+                                     launch->preload ? launch->preload->fd : -1};
 
     for (size_t i = 0; i < n_kept; i++)
         all[3 + i] = kept[i];
@@ -171,7 +176,8 @@ static void set_environment(const struct launch *launch)
 
     /* The sandbox hides the host's descriptors, but the parent has this one too. */
     if (preload)
-        array_push(&settings, mem_printf("%s=/proc/%d/fd/%d", preload->variable, (int)getppid(), preload->fd));
+        array_push(&settings,
+                   mem_printf("%s=/proc/%d/fd/%d", preload->variable, (int)getppid(), preload->fd));
     for (size_t i = 0; i < settings.count; i++)
         putenv(settings.items[i]);
     array_free(&settings);
@@ -204,7 +210,8 @@ int launch_explain_entry(const struct launch *launch, int entry_errno, struct er
 {
     errno = entry_errno;
     error_errno(err, "cannot start %s in its working folder and sandbox", launch->path);
-    return error_remedy(err, "check that you may enter that folder; --no-sandbox runs it unconfined");
+    return error_remedy(err,
+                        "check that you may enter that folder; --no-sandbox runs it unconfined");
 }
 
 char *launch_reach(const struct launch *launch, const char *path)
@@ -223,7 +230,8 @@ char *launch_last_words(const struct launch *launch)
     fstat(launch->stderr_fd, &st);
     off_t size = MIN(st.st_size, LAST_WORDS_SIZE);
     char *text = mem_alloc((size_t)size + 1, 1);
-    for (ssize_t left = size ? pread(launch->stderr_fd, text, (size_t)size, st.st_size - size) : 0; left > 0; left--)
+    for (ssize_t left = size ? pread(launch->stderr_fd, text, (size_t)size, st.st_size - size) : 0;
+         left > 0; left--)
         if (!text[left - 1])
             text[left - 1] = ' ';
     return text;

@@ -19,14 +19,14 @@ struct launch {
     bool inherits_stdin, show_output;
     bool bind_now;
     bool is_under_ptrace;
-    bool keeps_stderr; /* for launch_last_words; launch_open may set it too */
+    bool keeps_stderr;       /* for launch_last_words; launch_open may set it too */
     uint64_t reserved_bytes; /* of address space, which are ours and do not count toward -m */
 
     char *path; /* the program's, absolute */
     int crash_exit_code;
     struct sandbox *sandbox;
     struct input input;
-    int stderr_fd; /* or -1 */
+    int stderr_fd;     /* or -1 */
     size_t n_replaced; /* the pinned files that the sandbox stands in for */
     uint64_t next_look_us;
     bool is_spoilt; /* the sandbox could not be cleaned */
@@ -56,11 +56,13 @@ int launch_enter(const struct launch *launch, const int *kept, size_t n_kept);
 /* Turns a child of that process into the target. Returns only on failure, with the errno. */
 int launch_exec(const struct launch *launch);
 
-/* Set the cause and the remedy for a failure of those two; errno 0 is a death in exec. Return -1. */
+/* Set the cause and the remedy for a failure of those two; errno 0 is a death in exec. Return -1.
+ */
 int launch_explain_entry(const struct launch *launch, int entry_errno, struct error *err);
 int launch_explain(const struct launch *launch, int launch_errno, struct error *err);
 
-/* A path by which we can read the file that the target has at `path`. With no launch, that is `path`. The caller frees it. */
+/* A path by which we can read the file that the target has at `path`. With no launch, that is
+ * `path`. The caller frees it. */
 char *launch_reach(const struct launch *launch, const char *path);
 
 /* The end of what the run has written to standard error, if that is kept. The caller frees it. */

@@ -151,7 +151,9 @@ int pins_explain_loss(const struct pins *pins, struct error *err)
 
     while (!pin->is_replaced)
         pin++;
-    error_set(err, "%s was replaced during the campaign, and the old one cannot be kept in its place",
+    error_set(err,
+              "%s was replaced during the campaign, and the old one cannot be kept in its place",
               pin->path);
-    return error_remedy(err, "all that was saved is whole; resume with -i - to go on with the new one");
+    return error_remedy(err,
+                        "all that was saved is whole; resume with -i - to go on with the new one");
 }

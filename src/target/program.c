@@ -169,8 +169,10 @@ char **program_command(const char *path)
     struct error unreadable;
 
     words[0] = mem_strdup(path);
-    for (int depth = 0; depth < MAX_SCRIPT_DEPTH && read_start(words[0], &st, &start, &unreadable) == 0 &&
-                        memcmp(start.text, "#!", 2) == 0; depth++) {
+    for (int depth = 0;
+         depth < MAX_SCRIPT_DEPTH && read_start(words[0], &st, &start, &unreadable) == 0 &&
+         memcmp(start.text, "#!", 2) == 0;
+         depth++) {
         char *line = start.text + 2 + strspn(start.text + 2, " \t");
         line[strcspn(line, "\n")] = '\0';
         int length = (int)strcspn(line, " \t");

@@ -11,8 +11,9 @@
 int program_find(const char *name, char **path, struct error *err);
 
 /*
- * What Linux really executes for the program at `path`: itself, or for a script its interpreter with
- * any argument, and then the script. The caller frees the words and the list, which ends with NULL.
+ * What Linux really executes for the program at `path`: itself, or for a script its interpreter
+ * with any argument, and then the script. The caller frees the words and the list, which ends with
+ * NULL.
  */
 char **program_command(const char *path);
 

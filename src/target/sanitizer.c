@@ -7,8 +7,12 @@
 const char *sanitizer_find_report(const char *text, bool with_leaks)
 {
     static const char *const openings[] = {
-        "ERROR: LeakSanitizer: ",   "ERROR: AddressSanitizer: ",           "WARNING: MemorySanitizer: ",
-        "WARNING: ThreadSanitizer: ", "ERROR: UndefinedBehaviorSanitizer: ", ": runtime error: ",
+        "ERROR: LeakSanitizer: ",
+        "ERROR: AddressSanitizer: ",
+        "WARNING: MemorySanitizer: ",
+        "WARNING: ThreadSanitizer: ",
+        "ERROR: UndefinedBehaviorSanitizer: ",
+        ": runtime error: ",
     };
     const char *first = NULL;
 

@@ -40,7 +40,8 @@ static size_t count_of(const void *list)
 static void *own_list(struct target *target, const void *list)
 {
     const char *const *items = list;
-    const char **copy = list ? target_own(target, mem_alloc(count_of(list) + 1, sizeof(char *))) : NULL;
+    const char **copy =
+        list ? target_own(target, mem_alloc(count_of(list) + 1, sizeof(char *))) : NULL;
 
     for (size_t i = 0; items && items[i]; i++)
         copy[i] = own_text(target, items[i]);
@@ -159,7 +160,8 @@ static void inherit_variables(struct target *target, const struct target *stored
         if (same_text(now, then))
             continue;
         if (now && then)
-            array_push(notes, mem_printf("using %s as it is set now; the campaign had %s", name, then));
+            array_push(notes,
+                       mem_printf("using %s as it is set now; the campaign had %s", name, then));
         else if (now)
             array_push(notes, mem_printf("using %s as it is set now; the campaign had none", name));
         else
@@ -228,7 +230,8 @@ int target_crash_exit_code(const struct target *target)
 
 uint64_t target_resident_limit(const struct target *target)
 {
-    return target->memory_limit_mb || target->no_memory_limit ? 0 : (uint64_t)DEFAULT_RESIDENT_MB << 20;
+    return target->memory_limit_mb || target->no_memory_limit ? 0
+                                                              : (uint64_t)DEFAULT_RESIDENT_MB << 20;
 }
 
 int target_explain_memory(const char *what, struct error *err)

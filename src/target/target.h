@@ -9,8 +9,8 @@
 #include <stdint.h>
 
 #include "base/array.h"
-#include "target/ending.h"
 #include "base/error.h"
+#include "target/ending.h"
 
 #define MAX_INPUT_SIZE (1 << 20)
 /* Without -m, a run is stopped when its processes hold this much. libFuzzer's figure. */
@@ -24,7 +24,8 @@
 #define TARGET_VARIABLES                                                                           \
     "AFL_CRASH_EXITCODE", "AFL_PRELOAD", "LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT",              \
     "LD_BIND_NOW", "GLIBC_TUNABLES", "MALLOC_CHECK_", "MALLOC_PERTURB_", "G_SLICE", "G_DEBUG",     \
-    "ASAN_OPTIONS", "UBSAN_OPTIONS", "MSAN_OPTIONS", "TSAN_OPTIONS", "LSAN_OPTIONS", "GODEBUG"
+    "ASAN_OPTIONS", "UBSAN_OPTIONS", "MSAN_OPTIONS", "TSAN_OPTIONS", "LSAN_OPTIONS", "GODEBUG",     \
+    "PTORTOISE_NO_WATCH"
 /* clang-format on */
 #define TARGET_VARIABLE_COUNT (sizeof((const char *[]){TARGET_VARIABLES}) / sizeof(char *))
 extern const char *const target_variable_names[TARGET_VARIABLE_COUNT];
@@ -69,7 +70,8 @@ typedef ARRAY(char *) target_notes;
  * too. Says in `notes` where the two differ, and which stored variables apply.
  */
 void target_inherit(struct target *target, const struct target *stored, target_notes *notes);
-/* What differs between two settled targets, as a noun; or NULL. With `only_arguments`, only how the input is passed counts. */
+/* What differs between two settled targets, as a noun; or NULL. With `only_arguments`, only how the
+ * input is passed counts. */
 const char *target_difference(const struct target *a, const struct target *b, bool only_arguments);
 
 /* The exit code that AFL_CRASH_EXITCODE names, or -1. */

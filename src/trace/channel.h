@@ -20,7 +20,8 @@ int channel_open(struct channel *channel, struct error *err);
 void channel_close(struct channel *channel);
 
 /* The path by which the agent opens a file. */
-void channel_name_file(const struct channel *channel, const struct shared_file *file, char path[AGENT_PATH_SIZE]);
+void channel_name_file(const struct channel *channel, const struct shared_file *file,
+                       char path[AGENT_PATH_SIZE]);
 
 /* Wakes the host. */
 void channel_ring(const struct channel *channel);

@@ -14,11 +14,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/deadline.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "trace/agent_image.h"
 #include "trace/remote.h"
-#include "base/deadline.h"
 
 #define USER_CS_64 0x33
 #define INT3 0xcc
@@ -238,10 +238,11 @@ enum inject_result inject_agent(pid_t pid, const struct channel *channel, struct
     regs.rip = start;
     if (map_and_enter(pid, regs, channel, boot)) {
         error_errno(err, "cannot map ptortoise's agent into the target");
-        error_remedy(err,
-                     "the target must be able to open a file in /proc/%d/fd and to map it executable;\n"
-                     "look for a security policy that forbids this, or too low an -m",
-                     (int)channel->keeper);
+        error_remedy(
+            err,
+            "the target must be able to open a file in /proc/%d/fd and to map it executable;\n"
+            "look for a security policy that forbids this, or too low an -m",
+            (int)channel->keeper);
         return give_up(pid);
     }
     /* Our breakpoints unblock SIGTRAP as a side effect. */

@@ -13,9 +13,9 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "target/resident.h"
 #include "trace/inject.h"
 #include "trace/watch.h"
-#include "target/resident.h"
 
 /* Only a hint to look at the orders, so a target that signals its parent does no harm. */
 #define WAKE_SIGNAL SIGUSR1
@@ -76,7 +76,8 @@ static bool is_running(pid_t child)
 {
     siginfo_t info = {0};
 
-    return waitid(P_PID, (id_t)child, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 && info.si_code != CLD_EXITED;
+    return waitid(P_PID, (id_t)child, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0 &&
+           info.si_code != CLD_EXITED;
 }
 
 /* Kills and collects every child but `spared`. Their orphans become our children in turn. */
@@ -254,7 +255,8 @@ static _Noreturn void keep(struct keeper *keeper, pid_t host, const int files[2]
     _exit(0);
 }
 
-int keeper_start(const struct launch *launch, struct channel *channel, const int files[2], struct keeper **out, struct error *err)
+int keeper_start(const struct launch *launch, struct channel *channel, const int files[2],
+                 struct keeper **out, struct error *err)
 {
     struct keeper keeper = {.launch = launch, .channel = channel};
     pid_t host = getpid();
@@ -333,7 +335,9 @@ int keeper_launch(struct keeper *keeper, pid_t *pid, struct error *err)
     give_order(keeper, ORDER_LAUNCH);
     while (!desk->launched) {
         if (!keeper_is_alive(keeper))
-            return desk->entry_errno ? launch_explain_entry(keeper->launch, desk->entry_errno, err) : error_set(err, "the process that starts the target was killed");
+            return desk->entry_errno
+                       ? launch_explain_entry(keeper->launch, desk->entry_errno, err)
+                       : error_set(err, "the process that starts the target was killed");
         shared_word_wait(&desk->launched, 0, 100000);
     }
     *pid = (pid_t)desk->launched;

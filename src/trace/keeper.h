@@ -9,8 +9,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "trace/channel.h"
 #include "target/launch.h"
+#include "trace/channel.h"
 
 /* Wait statuses, each valid once its flag is set. The keeper rings the doorbell after setting one.
  */

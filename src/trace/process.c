@@ -6,11 +6,11 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "base/memory.h"
-#include "trace/inject.h"
 #include "base/deadline.h"
-#include "target/resident.h"
+#include "base/memory.h"
 #include "target/environment.h"
+#include "target/resident.h"
+#include "trace/inject.h"
 
 #define START_TIMEOUT_MS 60000
 /* Longer than a scheduler tick, so that arming it never has to reprogram the hardware timer. */
@@ -140,8 +140,7 @@ static enum process_result explain_early_end(struct process *process, struct err
 static enum process_result boot_root(struct process *process, pid_t pid, struct error *err)
 {
     struct backend *backend = process->backend;
-    /* LeakSanitizer needs ptrace for itself. */
-    bool may_watch = !getenv("PTORTOISE_NO_WATCH") && !environment_detects_leaks(&process->launch->target);
+    bool may_watch = !environment_forbids_ptrace(&process->launch->target);
     struct agent_boot boot = {
         .flags = (process->forks ? AGENT_FORKS : 0) | (backend->ops->attach ? AGENT_GATED : 0) |
                  (may_watch ? AGENT_WATCHED : 0),
@@ -187,8 +186,8 @@ enum process_result process_start(struct process *process, struct error *err)
     process->doorbell = doorbell_create();
     if (process->keeper && !keeper_is_alive(process->keeper))
         process_stop(process);
-    if (!process->keeper && keeper_start(process->launch, process->channel, backend->files,
-                                         &process->keeper, err))
+    if (!process->keeper &&
+        keeper_start(process->launch, process->channel, backend->files, &process->keeper, err))
         return PROCESS_FAILED;
     launch_rewind(process->launch);
     if (keeper_launch(process->keeper, &pid, err))

@@ -17,10 +17,10 @@ struct process {
 
     struct keeper *keeper;
     struct doorbell doorbell;
-    pid_t root;    /* the process that waits for orders, or 0 */
-    bool parked;   /* a child of it has restored itself, and waits for the next input */
+    pid_t root;         /* the process that waits for orders, or 0 */
+    bool parked;        /* a child of it has restored itself, and waits for the next input */
     bool out_of_memory; /* the last wait ended for that */
-    int abandoned; /* why the last run gave up its snapshot, or -1 */
+    int abandoned;      /* why the last run gave up its snapshot, or -1 */
 };
 
 enum process_result {

@@ -5,7 +5,8 @@
 #include "base/file.h"
 #include "base/memory.h"
 
-/* The loader, the run-time libraries of C, C++ and the sanitizers, and ours, by their names up to ".so" or a version.
+/* The loader, the run-time libraries of C, C++ and the sanitizers, and ours, by their names up to
+ * ".so" or a version.
  */
 static const char *const run_time_libraries[] = {
     "ld",

@@ -19,8 +19,9 @@ int shared_file_create(struct shared_file *file, const char *name, uint64_t size
                     (unsigned long long)(size >> 20), name);
         if (fd >= 0)
             close(fd);
-        return error_remedy(err, "raise `ulimit -v` and `ulimit -f` to 8 GB; little of it is ever used, "
-                                 "and -m limits the target's memory");
+        return error_remedy(err,
+                            "raise `ulimit -v` and `ulimit -f` to 8 GB; little of it is ever used, "
+                            "and -m limits the target's memory");
     }
     madvise(bytes, size, MADV_DONTDUMP);
     *file = (struct shared_file){.bytes = bytes, .size = size, .fd = fd};

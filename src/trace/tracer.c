@@ -208,7 +208,8 @@ static int set_up(struct tracer *tracer, struct error *err)
     tracer->choice.program_path = tracer->launch.path;
     snprintf(tracer->choice.sandbox_gaps, sizeof(tracer->choice.sandbox_gaps), "%s",
              sandbox_gaps(tracer->launch.sandbox));
-    tracer->launch.reserved_bytes = AGENT_END - AGENT_BASE + tracer->process.backend->reserved_bytes;
+    tracer->launch.reserved_bytes =
+        AGENT_END - AGENT_BASE + tracer->process.backend->reserved_bytes;
     tracer->process.channel = &tracer->channel;
     tracer->process.launch = &tracer->launch;
     tracer->process.start_at = options->start_at;

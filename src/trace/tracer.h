@@ -45,7 +45,7 @@ struct tracer_choice {
     bool ignores_input;       /* the target reached its end without touching the input */
     char why_fork[256];       /* one line: why snapshots last stopped; empty if never */
     char why_spawn[256];      /* one line if auto could not take fork; otherwise empty */
-    char sandbox_gaps[512]; /* see sandbox_gaps */
+    char sandbox_gaps[512];   /* see sandbox_gaps */
 };
 
 struct tracer;

@@ -69,7 +69,8 @@ bool watch_is_handling(const struct watch *watch, pid_t tid, uint64_t rsp)
         const struct caught *caught = &watch->faults[i].caught;
         uint64_t there = 0;
         if (watch->faults[i].tid == tid && caught_may_be_running(caught, rsp, UINT64_MAX) &&
-            remote_read(tid, caught->frame, &there, sizeof(there)) && there == caught->return_address)
+            remote_read(tid, caught->frame, &there, sizeof(there)) &&
+            there == caught->return_address)
             return true;
     }
     return false;
@@ -82,7 +83,8 @@ static void record_failure(const struct watch *watch, pid_t tid, const siginfo_t
     bool is_fault = info->si_code > 0;
 
     /* A handler that aborts only passes the first fault on. */
-    if (!record || ptrace(PTRACE_GETREGS, tid, 0, &regs) || (!is_fault && watch_is_handling(watch, tid, regs.rsp)))
+    if (!record || ptrace(PTRACE_GETREGS, tid, 0, &regs) ||
+        (!is_fault && watch_is_handling(watch, tid, regs.rsp)))
         return;
     record->stack_size = (uint32_t)remote_read(tid, regs.rsp, record->stack, sizeof(record->stack));
     record->pc = regs.rip;

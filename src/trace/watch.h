@@ -7,8 +7,8 @@
 
 #include <sys/types.h>
 
-#include "trace/agent/caught.h"
 #include "trace/agent/abi.h"
+#include "trace/agent/caught.h"
 
 #define WATCHED_FAULTS 16
 

@@ -56,7 +56,8 @@ bool crash_site_is_own(const struct crash *crash, const struct site *site)
 {
     static const struct selection by_default;
 
-    return !site->is_run_time && site->module != NO_MODULE && crash->modules[site->module][0] == '/' &&
+    return !site->is_run_time && site->module != NO_MODULE &&
+           crash->modules[site->module][0] == '/' &&
            selection_includes(&by_default, crash->modules[site->module]);
 }
 
@@ -97,8 +98,8 @@ bool crash_is_vague(const struct crash *crash)
     const struct site *place = crash_place(crash);
 
     return !crash->source_key &&
-           (crash->kind == CRASH_ABORT || crash->kind == CRASH_SIGNAL || crash->kind == CRASH_EXIT_CODE ||
-            !place || !crash_site_is_own(crash, place));
+           (crash->kind == CRASH_ABORT || crash->kind == CRASH_SIGNAL ||
+            crash->kind == CRASH_EXIT_CODE || !place || !crash_site_is_own(crash, place));
 }
 
 /* By the module's name and not its path, so that a copy of the program has the same bugs. */

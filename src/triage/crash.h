@@ -52,8 +52,9 @@ struct site {
     bool is_caller;    /* `vaddr` is a return address */
     uint64_t vaddr;    /* a run-time address with NO_MODULE */
     uint64_t function; /* where that starts, by the unwind table; or 0 */
-    uint64_t slot;     /* a caller's return address lay so far above the first frame's stack pointer */
-    bool is_run_time;  /* a C library or a sanitizer that is linked into one of the program's files */
+    uint64_t slot; /* a caller's return address lay so far above the first frame's stack pointer */
+    bool
+        is_run_time; /* a C library or a sanitizer that is linked into one of the program's files */
 };
 
 struct sites {
@@ -70,9 +71,9 @@ struct crash {
     bool has_address;
     uint64_t address;      /* that faulted */
     uint64_t access_start; /* of the whole access, which may begin before that */
-    bool was_raised; /* the program sent the signal itself */
+    bool was_raised;       /* the program sent the signal itself */
     char instruction[96];
-    char message[256]; /* the C library's or a sanitizer's, before it aborted */
+    char message[256];   /* the C library's or a sanitizer's, before it aborted */
     uint64_t source_key; /* of a place that only the message names; otherwise 0 */
     bool is_sanitized;   /* a sanitizer reported it */
     bool has_forked;     /* the run had started another process */

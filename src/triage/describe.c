@@ -59,7 +59,8 @@ static bool is_guards_own(const struct crash *crash, const struct site *site)
            strcmp(file_name(crash->modules[site->module]), GUARD_LIBRARY_NAME) == 0;
 }
 
-/* How the guard or a sanitizer came to abort is of no interest, but which function was called is. */
+/* How the guard or a sanitizer came to abort is of no interest, but which function was called is.
+ */
 static void describe_stack(struct symbols *symbols, const struct crash *crash,
                            const struct sites *sites, struct bug_stack *out)
 {

@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "trace/remote.h"
-#include "triage/operand.h"
 #include "target/sanitizer.h"
+#include "trace/remote.h"
 #include "triage/last_words.h"
+#include "triage/operand.h"
 #include "triage/run_time.h"
 
 /* The default of vm.mmap_min_addr. */

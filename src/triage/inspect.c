@@ -55,11 +55,13 @@ struct supervisor {
     uint64_t deadline_us;
 };
 
-int inspector_open(const struct target *target, const struct preload *preload, struct inspector **out, struct error *err)
+int inspector_open(const struct target *target, const struct preload *preload,
+                   struct inspector **out, struct error *err)
 {
     struct inspector *inspector = mem_alloc(1, sizeof(*inspector));
 
-    inspector->launch = (struct launch){.target = *target, .preload = preload, .keeps_stderr = true};
+    inspector->launch =
+        (struct launch){.target = *target, .preload = preload, .keeps_stderr = true};
     if (launch_open(&inspector->launch, err) ||
         shared_file_create(&inspector->report, "crash", sizeof(struct report), err)) {
         inspector_close(inspector);
@@ -118,7 +120,8 @@ static void note_exit(struct supervisor *supervisor, pid_t tid, int status)
 {
     const struct launch *launch = supervisor->launch;
     char *last_words = launch_last_words(launch);
-    const char *report = sanitizer_find_report(last_words, environment_detects_leaks(&launch->target));
+    const char *report =
+        sanitizer_find_report(last_words, environment_detects_leaks(&launch->target));
     bool is_crash_code = WIFEXITED(status) && WEXITSTATUS(status) == launch->crash_exit_code;
 
     /* A sanitizer that was told to go on has long left the place when the program exits. */
@@ -138,7 +141,8 @@ static void note_event(struct supervisor *supervisor, pid_t tid, int event)
     if (event == 0)
         note_signal(supervisor, tid);
     else if (event == PTRACE_EVENT_EXIT && tid != supervisor->faulted &&
-             ptrace(PTRACE_PEEKUSER, tid, offsetof(struct user_regs_struct, orig_rax), 0) == SYS_exit_group &&
+             ptrace(PTRACE_PEEKUSER, tid, offsetof(struct user_regs_struct, orig_rax), 0) ==
+                 SYS_exit_group &&
              ptrace(PTRACE_GETEVENTMSG, tid, 0, &status) == 0)
         note_exit(supervisor, tid, (int)status);
 }
@@ -157,7 +161,8 @@ static void judge_exit(struct supervisor *supervisor, int status)
     char *last_words = launch_last_words(supervisor->launch);
     const char *refusal = last_words_find_refusal(last_words, ending.status);
     if (refusal)
-        snprintf(inspection->refusal, sizeof(inspection->refusal), "%.*s", (int)strcspn(refusal, "\n"), refusal);
+        snprintf(inspection->refusal, sizeof(inspection->refusal), "%.*s",
+                 (int)strcspn(refusal, "\n"), refusal);
     free(last_words);
 }
 
@@ -298,12 +303,14 @@ static int await_supervisor(pid_t supervisor, unsigned timeout_ms, struct error 
     return result;
 }
 
-static int run_once(struct inspector *inspector, struct bytes input, unsigned timeout_ms, struct error *err)
+static int run_once(struct inspector *inspector, struct bytes input, unsigned timeout_ms,
+                    struct error *err)
 {
     struct report *report = (struct report *)inspector->report.bytes;
     struct launch *launch = &inspector->launch;
 
-    if ((launch_is_stale(launch, true) && launch_renew(launch, err)) || launch_feed(launch, input, err))
+    if ((launch_is_stale(launch, true) && launch_renew(launch, err)) ||
+        launch_feed(launch, input, err))
         return -1;
     memset(report, 0, offsetof(struct report, inspection.crash));
     pid_t supervisor = fork();
@@ -337,9 +344,10 @@ int inspector_run(struct inspector *inspector, struct bytes input, unsigned time
     if (run_once(inspector, input, timeout_ms, err))
         return -1;
     inspector->launch.is_under_ptrace = false;
-    if (seen->outcome == OUTCOME_EXITED && environment_detects_leaks(&inspector->launch.target) &&
+    if (seen->outcome == OUTCOME_EXITED && environment_forbids_ptrace(&inspector->launch.target) &&
         run_once(inspector, input, timeout_ms, err))
         return -1;
-    memcpy(out, seen, seen->outcome == OUTCOME_CRASHED ? sizeof(*out) : offsetof(struct inspection, crash));
+    memcpy(out, seen,
+           seen->outcome == OUTCOME_CRASHED ? sizeof(*out) : offsetof(struct inspection, crash));
     return 0;
 }

@@ -10,7 +10,8 @@
 struct inspector;
 
 /* The strings of `target`, and `preload` unless that is NULL, must outlive it. */
-int inspector_open(const struct target *target, const struct preload *preload, struct inspector **out, struct error *err);
+int inspector_open(const struct target *target, const struct preload *preload,
+                   struct inspector **out, struct error *err);
 void inspector_close(struct inspector *inspector);
 
 struct inspection {

@@ -61,7 +61,9 @@ void lab_close(struct lab *lab)
 int lab_check_start(const struct lab *lab, struct error *err)
 {
     struct tracer *tracer = NULL;
-    int result = tracer_open(&(struct tracer_options){lab->native.options.target, TRACER_NONE, .exec_mode = EXEC_SPAWN}, &tracer, err);
+    int result = tracer_open(
+        &(struct tracer_options){lab->native.options.target, TRACER_NONE, .exec_mode = EXEC_SPAWN},
+        &tracer, err);
 
     tracer_close(tracer);
     return result;
@@ -70,7 +72,8 @@ int lab_check_start(const struct lab *lab, struct error *err)
 int lab_explain_refusal(const struct finding *finding, struct error *err)
 {
     error_set(err, "the program cannot start: %s", finding->seen.refusal);
-    return error_remedy(err, "run it by hand to see why; LD_LIBRARY_PATH can supply a missing library");
+    return error_remedy(err,
+                        "run it by hand to see why; LD_LIBRARY_PATH can supply a missing library");
 }
 
 const char *lab_why_unguarded(const struct lab *lab)
@@ -113,8 +116,8 @@ int lab_trace(struct lab *lab, struct bytes input, struct finding *finding, stru
     options.for_campaign = true;
     if (!bench->runner && runner_open(&options, lab->risky, &bench->runner, err))
         return -1;
-    return branches_trace(bench->runner, input, timeout_for(lab, finding), &finding->seen.crash, out,
-                          err);
+    return branches_trace(bench->runner, input, timeout_for(lab, finding), &finding->seen.crash,
+                          out, err);
 }
 
 /* Nothing on the stack says where a wild return came from, but the trace does. */
@@ -138,12 +141,13 @@ static int observe(struct lab *lab, struct bytes input, struct finding *finding,
 {
     struct bench *bench = bench_for(lab, finding);
 
-    if (!bench->inspector && inspector_open(&bench->options.target, bench->options.preload, &bench->inspector, err))
+    if (!bench->inspector &&
+        inspector_open(&bench->options.target, bench->options.preload, &bench->inspector, err))
         return -1;
     if (bench == &lab->guarded)
         guard_desk(lab->guard)->wants_stacks = true;
-    int result = inspector_run(bench->inspector, input, timeout_for(lab, finding),
-                               &finding->seen, err);
+    int result =
+        inspector_run(bench->inspector, input, timeout_for(lab, finding), &finding->seen, err);
     if (bench == &lab->guarded)
         guard_desk(lab->guard)->wants_stacks = false;
     if (result == 0 && finding->seen.outcome == OUTCOME_CRASHED)
@@ -218,7 +222,8 @@ int lab_investigate(struct lab *lab, struct bytes input, struct finding *out, st
     if (observe_guarded(lab, input, guarded, err))
         return -1;
     if (guarded->seen.outcome == OUTCOME_CRASHED &&
-        (!is_native || lab->use == GUARD_ALWAYS || explains(&guarded->seen.crash, &out->seen.crash)))
+        (!is_native || lab->use == GUARD_ALWAYS ||
+         explains(&guarded->seen.crash, &out->seen.crash)))
         *out = *guarded;
     out->is_native = is_native;
     return 0;
@@ -233,7 +238,8 @@ int lab_repeat(struct lab *lab, struct bytes input, const struct finding *known,
     trial->setting = known->setting;
     if (observe(lab, input, trial, err))
         return -1;
-    *same = trial->seen.outcome == OUTCOME_CRASHED && trial->seen.crash.kind == known->seen.crash.kind &&
+    *same = trial->seen.outcome == OUTCOME_CRASHED &&
+            trial->seen.crash.kind == known->seen.crash.kind &&
             crash_is_same_bug(&trial->seen.crash, &known->seen.crash);
     if (!*same || !known->is_guarded || !known->is_native || lab->use == GUARD_ALWAYS)
         return 0;
@@ -247,7 +253,11 @@ int lab_repeat(struct lab *lab, struct bytes input, const struct finding *known,
 struct reproduction lab_reproduction(struct lab *lab, const struct finding *finding,
                                      const char *input_path)
 {
-    return (struct reproduction){&lab->native.options.target, input_path,
-                                 finding->is_guarded && has_guard(lab) ? guard_library_path(lab->guard) : NULL,
-                                 finding->setting, finding->seen.crash.is_sanitized, finding->seen.crash.has_forked};
+    return (struct reproduction){
+        &lab->native.options.target,
+        input_path,
+        finding->is_guarded && has_guard(lab) ? guard_library_path(lab->guard) : NULL,
+        finding->setting,
+        finding->seen.crash.is_sanitized,
+        finding->seen.crash.has_forked};
 }

@@ -9,8 +9,8 @@
 
 /* A crash, and how it was brought about. */
 struct finding {
-    bool is_guarded;      /* `crash` was seen under the heap guard, with `setting` */
-    bool is_native;       /* the input crashes the program as it is */
+    bool is_guarded; /* `crash` was seen under the heap guard, with `setting` */
+    bool is_native;  /* the input crashes the program as it is */
     struct guard_setting setting;
     struct inspection seen; /* unless its outcome is a crash, the above means nothing */
 };

@@ -47,7 +47,8 @@ static bool read_frame(const char *line, struct crash *crash, struct site *out)
     char copy[PATH_MAX];
 
     snprintf(copy, sizeof(copy), "%.*s", (int)strcspn(line, "\n"), line);
-    char *offset = strstr(copy, "+0x"), *module = offset ? memrchr(copy, '(', (size_t)(offset - copy)) : NULL;
+    char *offset = strstr(copy, "+0x"),
+         *module = offset ? memrchr(copy, '(', (size_t)(offset - copy)) : NULL;
     if (copy[strspn(copy, " ")] != '#' || !module)
         return false;
     *offset = '\0';
@@ -61,7 +62,8 @@ static void take_stack(const char *frames, struct crash *crash)
 {
     struct sites *stack = &crash->stack;
 
-    for (const char *line = frames; line && stack->count < MAX_FRAMES && read_frame(line, crash, &stack->of[stack->count]);) {
+    for (const char *line = frames;
+         line && stack->count < MAX_FRAMES && read_frame(line, crash, &stack->of[stack->count]);) {
         stack->count++;
         line = strchr(line, '\n');
         line += line != NULL;
@@ -119,7 +121,8 @@ void last_words_read_report(const char *report, struct crash *crash)
     if (frames)
         (crash->stack.count ? mark_reporting_frames : take_stack)(frames, crash);
     if (crash->stack.count == 0 && crash->kind == CRASH_UNDEFINED_BEHAVIOUR)
-        crash->source_key = hash_bytes(report, (size_t)(strstr(report, ": runtime error") - report));
+        crash->source_key =
+            hash_bytes(report, (size_t)(strstr(report, ": runtime error") - report));
 }
 
 /* All of Rust's panics end in the same code, but each names its line of the source. */
@@ -167,11 +170,16 @@ void last_words_read_abort(const char *text, struct crash *crash)
 const char *last_words_find_refusal(const char *text, int exit_code)
 {
     static const char *const of_loaders[] = {
-        "error while loading shared libraries", "symbol lookup error", "not found (required by",
-        "Error loading shared library", "Error relocating", "runtime does not come first",
+        "error while loading shared libraries",
+        "symbol lookup error",
+        "not found (required by",
+        "Error loading shared library",
+        "Error relocating",
+        "runtime does not come first",
     };
-    static const char *const of_shells[] = {": not found", "command not found", "No such file or directory",
-                                            "Permission denied", "Exec format error"};
+    static const char *const of_shells[] = {": not found", "command not found",
+                                            "No such file or directory", "Permission denied",
+                                            "Exec format error"};
     const char *found = NULL;
 
     for (size_t i = 0; i < COUNT_OF(of_loaders) && !found; i++)

@@ -10,7 +10,8 @@
  */
 void last_words_read_report(const char *report, struct crash *crash);
 
-/* Takes the message, and what it tells of the kind, for an abort or an exit that counts as a crash. */
+/* Takes the message, and what it tells of the kind, for an abort or an exit that counts as a crash.
+ */
 void last_words_read_abort(const char *text, struct crash *crash);
 
 /* The line in which a loader or a shell says that it cannot start a program, or NULL. */

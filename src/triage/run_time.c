@@ -17,19 +17,39 @@
 static bool has_run_time_name(const char *name)
 {
     static const char *const prefixes[] = {
-        "__asan_",    "__ubsan_",       "__msan_",   "__tsan_",          "__lsan_",   "__sanitizer_",
-        "_ZN6__asan", "_ZN7__ubsan",    "_ZN6__msan", "_ZN6__tsan",       "_ZN6__lsan", "_ZN11__sanitizer",
-        "__interceptor_", "___interceptor_", "_Znw",  "_Zna",             "_Zdl",      "_Zda",
-        "__cxa_",     "_ZN10__cxxabiv1", "_ZN9__gnu_cxx27__verbose", "_ZSt9terminate",
+        "__asan_",
+        "__ubsan_",
+        "__msan_",
+        "__tsan_",
+        "__lsan_",
+        "__sanitizer_",
+        "_ZN6__asan",
+        "_ZN7__ubsan",
+        "_ZN6__msan",
+        "_ZN6__tsan",
+        "_ZN6__lsan",
+        "_ZN11__sanitizer",
+        "__interceptor_",
+        "___interceptor_",
+        "_Znw",
+        "_Zna",
+        "_Zdl",
+        "_Zda",
+        "__cxa_",
+        "_ZN10__cxxabiv1",
+        "_ZN9__gnu_cxx27__verbose",
+        "_ZSt9terminate",
     };
 
     for (size_t i = 0; name && i < COUNT_OF(prefixes); i++)
         if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
             return true;
-    return name && (strstr(name, "InterceptorCommon") || (strncmp(name, "_ZSt", 4) == 0 && strstr(name, "__throw_")));
+    return name && (strstr(name, "InterceptorCommon") ||
+                    (strncmp(name, "_ZSt", 4) == 0 && strstr(name, "__throw_")));
 }
 
-/* Its helper has no name in a stripped program. Such interceptors call none of the program's code. */
+/* Its helper has no name in a stripped program. Such interceptors call none of the program's code.
+ */
 static bool is_comparing_interceptor(const char *name)
 {
     return name && strstr(name, "__interceptor_") && strstr(name, "cmp");
@@ -43,7 +63,8 @@ static void mark_by_name(const struct scene *scene, struct crash *crash)
         if (!crash_site_is_own(crash, site))
             continue;
         if (!has_run_time_name(scene_function_name(scene, crash, site)) &&
-            !(site + 1 < end && is_comparing_interceptor(scene_function_name(scene, crash, site + 1))))
+            !(site + 1 < end &&
+              is_comparing_interceptor(scene_function_name(scene, crash, site + 1))))
             return;
         site->is_run_time = true;
     }
@@ -99,7 +120,8 @@ static void mark_by_address(const struct scene *scene, struct crash *crash)
     GElf_Ehdr header;
     size_t count = 0;
 
-    if (!elf || !crash_site_is_own(crash, stack->of) || !is_static(elf) || !gelf_getehdr(elf, &header))
+    if (!elf || !crash_site_is_own(crash, stack->of) || !is_static(elf) ||
+        !gelf_getehdr(elf, &header))
         return;
     uint64_t library = callee_of_start(elf, header.e_entry);
     if (!library)
@@ -108,13 +130,15 @@ static void mark_by_address(const struct scene *scene, struct crash *crash)
         const struct site *site = &stack->of[i];
         if (site->function == library || (site->vaddr >= header.e_entry && site->vaddr < library))
             break;
-        if (site->vaddr >= library || (count == i && i <= FRAMES_BELOW_ABORT && crash->signal == SIGABRT))
+        if (site->vaddr >= library ||
+            (count == i && i <= FRAMES_BELOW_ABORT && crash->signal == SIGABRT))
             count = i + 1;
     }
     /* Of a run-time system that we do not know, at least these are not the program's. */
     if (!library && crash->signal == SIGABRT && crash->was_raised)
         count = FRAMES_BELOW_ABORT + 1;
-    if (count && crash->kind == CRASH_UNCAUGHT_EXCEPTION && !scene_function_name(scene, crash, stack->of))
+    if (count && crash->kind == CRASH_UNCAUGHT_EXCEPTION &&
+        !scene_function_name(scene, crash, stack->of))
         count += FRAMES_OF_THROW;
     for (size_t i = 0; i < count && i + 1 < stack->count; i++)
         stack->of[i].is_run_time = true;

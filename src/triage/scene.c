@@ -159,7 +159,8 @@ static int add_frame(Dwfl_Frame *frame, void *context)
     if (site.module == NO_MODULE && stack->count > 0)
         return DWARF_CB_ABORT;
     Dwarf_Word sp = 0;
-    site.slot = dwfl_frame_reg(frame, DWARF_RSP, &sp) == 0 ? sp - sizeof(pc) - walk->scene->regs.rsp : UINT64_MAX;
+    site.slot = dwfl_frame_reg(frame, DWARF_RSP, &sp) == 0 ? sp - sizeof(pc) - walk->scene->regs.rsp
+                                                           : UINT64_MAX;
     stack->of[stack->count++] = site;
     return stack->count < MAX_FRAMES ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
@@ -241,9 +242,11 @@ uint64_t scene_symbol_vaddr(const struct scene *scene, const char *path, const c
     return address && dwfl_module_getelf(find_module(scene, path), &bias) ? address - bias : 0;
 }
 
-const char *scene_function_name(const struct scene *scene, const struct crash *crash, const struct site *site)
+const char *scene_function_name(const struct scene *scene, const struct crash *crash,
+                                const struct site *site)
 {
-    Dwfl_Module *module = site->module == NO_MODULE ? NULL : find_module(scene, crash->modules[site->module]);
+    Dwfl_Module *module =
+        site->module == NO_MODULE ? NULL : find_module(scene, crash->modules[site->module]);
     GElf_Addr bias = 0;
 
     return module && dwfl_module_getelf(module, &bias)

@@ -32,7 +32,8 @@ uint64_t scene_symbol_vaddr(const struct scene *scene, const char *path, const c
 /* NULL if that module cannot be read. */
 struct Elf *scene_elf(const struct scene *scene, const char *path);
 /* NULL without a symbol. */
-const char *scene_function_name(const struct scene *scene, const struct crash *crash, const struct site *site);
+const char *scene_function_name(const struct scene *scene, const struct crash *crash,
+                                const struct site *site);
 /* Whether the program has called a function of the run-time system with this in its name. */
 bool scene_is_inside(const struct scene *scene, const struct crash *crash, const char *part);
 

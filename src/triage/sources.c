@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "fuzz/stats.h"
 #include "fuzz/folder.h"
+#include "fuzz/stats.h"
 
 static bool has(const char *folder, const char *name, mode_t type)
 {
@@ -59,10 +59,12 @@ static void drop_notes(struct listing *files)
 
 static bool has_same_arguments(const struct target *a, const struct target *b)
 {
-    return !target_difference(&(struct target){.argv = a->argv}, &(struct target){.argv = b->argv}, true);
+    return !target_difference(&(struct target){.argv = a->argv}, &(struct target){.argv = b->argv},
+                              true);
 }
 
-/* Another build of the program is given its input as the campaign's was, unless the user says how. */
+/* Another build of the program is given its input as the campaign's was, unless the user says how.
+ */
 static void inherit_delivery(struct target *target, const struct target *stored)
 {
     if (!target->input_extension && stored->input_extension)
@@ -75,7 +77,8 @@ static void inherit_delivery(struct target *target, const struct target *stored)
     }
 }
 
-static void inherit(struct search *search, struct source *source, const struct manifest *manifest, const char *instance)
+static void inherit(struct search *search, struct source *source, const struct manifest *manifest,
+                    const char *instance)
 {
     struct target *target = &source->options.target;
     const char *program = manifest->target.argv[0];
@@ -84,17 +87,22 @@ static void inherit(struct search *search, struct source *source, const struct m
     target_inherit(target, &manifest->target, &notes);
     if (search->given->target.argv) {
         inherit_delivery(target, &manifest->target);
-        array_push(&notes, mem_printf("running %s as given; the campaign ran %s", target->argv[0], program));
+        array_push(&notes, mem_printf("running %s as given; the campaign ran %s", target->argv[0],
+                                      program));
     } else {
         source->options.modules = (const char *const *)manifest->modules.items;
         source->options.n_modules = manifest->modules.count;
         uint64_t hash = manifest_hash_file(program);
-        const char *changed = hash && hash != manifest->program_hash ? program : manifest_changed_library(manifest);
+        const char *changed =
+            hash && hash != manifest->program_hash ? program : manifest_changed_library(manifest);
         if (changed)
-            triage_say(&search->triage->warnings, mem_printf("%s has changed since the campaign in %s ran it", changed, instance));
+            triage_say(
+                &search->triage->warnings,
+                mem_printf("%s has changed since the campaign in %s ran it", changed, instance));
     }
     if (target->cwd && !has(target->cwd, ".", S_IFDIR)) {
-        triage_say(&search->triage->warnings, mem_printf("%s, where the campaign ran, is gone", target->cwd));
+        triage_say(&search->triage->warnings,
+                   mem_printf("%s, where the campaign ran, is gone", target->cwd));
         target->cwd = NULL;
     }
     for (size_t i = 0; i < notes.count; i++)
@@ -142,7 +150,8 @@ static int add_source(struct search *search, const char *files, const char *inst
                       struct error *err)
 {
     struct source *source = push_source(search);
-    bool is_ours = instance && has(instance, MANIFEST_FILE, S_IFREG), has_program = search->given->target.argv;
+    bool is_ours = instance && has(instance, MANIFEST_FILE, S_IFREG),
+         has_program = search->given->target.argv;
     struct manifest manifest;
 
     if (access(files, F_OK) == 0 && listing_read(files, NULL, &source->files, err))

@@ -8,17 +8,20 @@
 
 struct source {
     struct listing files;
-    struct tracer_options options; /* owns its target; the modules are the caller's or the instance's */
-    unsigned timeout_ms;           /* the campaign's; 0 if it is not known */
+    struct tracer_options
+        options;         /* owns its target; the modules are the caller's or the instance's */
+    unsigned timeout_ms; /* the campaign's; 0 if it is not known */
 };
 
 /* A zeroed one is empty. */
 struct sources {
-    ARRAY(struct source) of; /* of each instance, first its latest target and then the earlier ones */
+    ARRAY(struct source)
+    of; /* of each instance, first its latest target and then the earlier ones */
     ARRAY(struct manifest) manifests;
 };
 
-/* What `given` says wins over what is stored. Notes and warnings go to `triage`. sources_free is always due. */
+/* What `given` says wins over what is stored. Notes and warnings go to `triage`. sources_free is
+ * always due. */
 int sources_find(const char *path, const struct tracer_options *given, struct sources *out,
                  struct triage *triage, struct error *err);
 void sources_free(struct sources *sources);

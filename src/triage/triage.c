@@ -69,7 +69,8 @@ static int open_lab(struct work *work, size_t index, struct error *err)
     lab_close(work->lab);
     work->lab = NULL;
     work->lab_source = index;
-    return lab_open(&source->options, options->no_guard ? GUARD_OFF : GUARD_QUEUE, timeout_ms, &work->lab, err);
+    return lab_open(&source->options, options->no_guard ? GUARD_OFF : GUARD_QUEUE, timeout_ms,
+                    &work->lab, err);
 }
 
 static int compare_inputs(const void *left, const void *right)
@@ -200,7 +201,8 @@ static int add_bug(struct work *work, const struct exhibit *exhibit, struct erro
 {
     if (open_lab(work, exhibit->member.source, err))
         return -1;
-    struct reproduction reproduction = lab_reproduction(work->lab, exhibit->finding, exhibit->member.path);
+    struct reproduction reproduction =
+        lab_reproduction(work->lab, exhibit->finding, exhibit->member.path);
     struct bug bug = {.n_reproduced = 1,
                       .n_tries = 1,
                       .command = reproduce_command(&reproduction),
@@ -283,7 +285,8 @@ void triage_free(struct triage *triage)
     for (size_t i = 0; i < triage->bugs.count; i++)
         describe_free_bug(&triage->bugs.items[i]);
     array_free(&triage->bugs);
-    triage_lines *lists[] = {&triage->unreproduced, &triage->timed_out, &triage->out_of_memory, &triage->notes, &triage->warnings};
+    triage_lines *lists[] = {&triage->unreproduced, &triage->timed_out, &triage->out_of_memory,
+                             &triage->notes, &triage->warnings};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         for (size_t k = 0; k < lists[i]->count; k++)
             free(lists[i]->items[k]);

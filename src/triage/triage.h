@@ -62,7 +62,7 @@ void triage_say(triage_lines *lines, char *line);
 
 /* A zeroed one is empty. */
 struct triage {
-    ARRAY(struct bug) bugs; /* those that corrupt memory first */
+    ARRAY(struct bug) bugs;                              /* those that corrupt memory first */
     triage_lines unreproduced, timed_out, out_of_memory; /* paths */
     triage_lines notes, warnings;
     size_t n_files;

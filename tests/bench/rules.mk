@@ -2,7 +2,7 @@
 # LIBXDC, AFL_QEMU, XMLLINT_PLAIN and XMLLINT_AFL name peers that were built elsewhere.
 
 BENCH := $(BUILD)/tests/bench
-BENCHMARKS += execution decode first-run queue workers
+BENCHMARKS += execution decode first-run queue workers sandbox
 
 $(BENCH)/execution $(BENCH)/decode: $(BENCH)/%: $(BUILD)/obj/tests/bench/%.o $(LIBRARY)
 	@mkdir -p $(@D)
@@ -15,7 +15,7 @@ $(BENCH)/fork_server.so: tests/bench/fork_server.c tests/bench/fork_server.h
 $(BENCH)/inputs: tests/stock/make-inputs.sh
 	@rm -rf $@ && mkdir -p $@ && $< $@ && cp /usr/bin/true $@/small.elf
 
-.PHONY: bench bench-execution bench-decode bench-first-run
+.PHONY: bench bench-execution bench-decode bench-first-run bench-sandbox
 bench:
 	@.scripts/packages.sh install build stock bench
 	@for name in $(BENCHMARKS); do $(MAKE) -s bench-$$name && echo || exit 1; done
@@ -28,6 +28,9 @@ bench-decode: $(BENCH)/decode
 
 bench-first-run: $(PROGRAM)
 	@tests/bench/first_run.sh $(PROGRAM)
+
+bench-sandbox: $(PROGRAM) $(BENCH)/inputs
+	@tests/bench/sandbox.sh $^
 
 # These take 20 minutes and an hour, and so are no part of `make bench`.
 .PHONY: bench-features bench-endurance

@@ -3,7 +3,7 @@
 
 #include "fuzz/campaign.h"
 #include "tests/fuzz/fake_runner.h"
-#include "tests/fuzz/inspect.h"
+#include "tests/support/campaigns.h"
 
 #define N_EDGES 600
 #define NEVER_US UINT64_C(1000000000)
@@ -60,7 +60,8 @@ static void prepare(void (*program)(struct bytes, struct hits *, struct run *), 
 
 static int attempt(uint64_t n_runs)
 {
-    static const struct listener listener = {on_message, on_chosen, on_progress, on_crash, .bug = on_bug};
+    static const struct listener listener = {on_message, on_chosen, on_progress, on_crash,
+                                             .bug = on_bug};
     enum campaign_end end;
 
     said = "";
@@ -252,6 +253,28 @@ static void after_a_mismatch_no_find_waits_for_libipt(void **state)
     assert_true(stats.corpus_count > 50 && fake.n_verified >= stats.corpus_count);
 }
 
+static bool calls_edge_63_a_mirage(struct hits *hits, struct run *run)
+{
+    (void)run;
+    if (!hits->count[63])
+        return true;
+    just(hits, 0, 1);
+    return false;
+}
+
+/* The seeds use up libipt's advance, so the last one is admitted on the fast engine's word. */
+static void a_late_check_replaces_what_the_fast_engine_said(void **state)
+{
+    (void)state;
+    prepare(with_long_traces, FOLDER_OF("0", "1", "2", "3", "4", "5", "6", "7", "8", "9", "?"));
+    fake.libipt = calls_edge_63_a_mirage;
+    fuzz(1);
+    assert_true(stats.edges_found == 11 && stats.decoder_mismatches == 0);
+    resume(100000);
+    assert_true(stats.decoder_mismatches > 0);
+    assert_int_equal(stats.edges_found, 63);
+}
+
 static void by_parity(struct bytes input, struct hits *hits, struct run *run)
 {
     (void)run;
@@ -281,7 +304,7 @@ static void saves_one_crash_for_each_path_and_signal(void **state)
     (void)state;
     prepare(three_bugs, FOLDER_OF("0"));
     fuzz(5000);
-    assert_true(stats.total_crashes > 500 && fake.n_native_runs == 3);
+    assert_true(stats.total_crashes > 500 && fake.n_native_runs < 20);
     resume(5000);
     assert_int_equal(count_files(instance, "crashes/*sig:11*"), 2);
     assert_int_equal(count_files(instance, "crashes/*sig:06*"), 1);
@@ -336,6 +359,28 @@ static void slow_or_endless(struct bytes input, struct hits *hits, struct run *r
     run->ending.time_us = times_us[input.data[0] % 4];
 }
 
+static void slow_in_many_ways(struct bytes input, struct hits *hits, struct run *run)
+{
+    just(hits, input.data[0] % 64, 1);
+    run->ending.time_us = input.data[0] == '0' ? 100 : 900000;
+}
+
+static void a_timeout_on_a_new_path_waits_for_its_longer_run(void **state)
+{
+    (void)state;
+    prepare(slow_in_many_ways, FOLDER_OF("0"));
+    options.foreign_paths[options.n_foreign_paths++] =
+        FOLDER_OF("a", "b", "c", "d", "e", "f", "g", "h");
+    fuzz(11);
+    assert_true(stats.corpus_imported < 8 && count_files(instance, ".waiting/*") > 0);
+    const char *waiting = shell("cat '%s'/.waiting/*", instance).out;
+
+    options.n_foreign_paths = 0;
+    resume(20000);
+    for (; *waiting; waiting++)
+        assert_int_equal(shell("grep -qx %c '%s'/queue/*op:resume*", *waiting, instance).code, 0);
+}
+
 static void works_out_the_timeout_and_saves_only_true_hangs(void **state)
 {
     (void)state;
@@ -345,7 +390,7 @@ static void works_out_the_timeout_and_saves_only_true_hangs(void **state)
     resume(3000);
     assert_true(stats.exec_timeout == 40 && stats.total_timeouts > 1000);
     assert_true(stats.saved_hangs == 2 && count_files(instance, "hangs/*") == 2);
-    assert_int_equal(stats.corpus_count, 1);
+    assert_int_equal(stats.corpus_count, 2); /* with the slow one */
 
     const struct {
         unsigned given_ms, used_ms;
@@ -585,6 +630,8 @@ int main(void)
         cmocka_unit_test(a_damaged_trace_is_never_coverage_but_its_crash_is_saved),
         cmocka_unit_test(libipt_checks_every_entry_and_its_answer_stands),
         cmocka_unit_test(long_traces_wait_for_libipt_until_it_has_time),
+        cmocka_unit_test(a_late_check_replaces_what_the_fast_engine_said),
+        cmocka_unit_test(a_timeout_on_a_new_path_waits_for_its_longer_run),
         cmocka_unit_test(after_a_mismatch_no_find_waits_for_libipt),
         cmocka_unit_test(only_what_a_fresh_process_shows_is_saved),
         cmocka_unit_test(saves_one_crash_for_each_path_and_signal),

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "tests/fuzz/inspect.h"
+#include "tests/support/campaigns.h"
 
 /* Of the test that runs. */
 static const char *out, *instance;
@@ -90,7 +90,7 @@ static void saves_and_marks_each_kind_of_finding(void **state)
 
     (void)state;
     succeeds(shell("AFL_CRASH_EXITCODE=7 AFL_HANG_TMOUT=300 " FUZZ
-                   " -i %s -o '%s' -F %s -E 60 --exec fork -- " TARGET " @@ %s",
+                   " -i %s -o '%s' -F %s -E 60 --exec fork --no-sandbox -- " TARGET " @@ %s",
                    FOLDER_OF("seed"), out, foreign, fresh_path("marker")));
     assert_string_equal(shell("cd '%s/crashes' && for f in *; do echo \"$f $(cat \"$f\")\"; done | "
                               "sed 's/,sync:[^, ]*//'",
@@ -142,7 +142,7 @@ static void explains_a_mistaken_command_line(void **state)
         {"--metric best", "all|func|loop|bb|none"},
         {"--threshold 2", "METRIC=N"},
         {"--threshold bb=x", "whole number"},
-        {"-p quad", "explore|fast|rare"},
+        {"-p best", "explore|fast|rare"},
         {"-S a/b", "letters, digits"},
         {"-M a -S b", "one name"},
         {"-g 9 -G 8", "above -G"},

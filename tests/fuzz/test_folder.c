@@ -3,7 +3,7 @@
 
 #include "fuzz/manifest.h"
 #include "fuzz/queue.h"
-#include "tests/fuzz/inspect.h"
+#include "tests/support/campaigns.h"
 
 static struct bytes bytes_of(const char *text)
 {
@@ -105,7 +105,8 @@ static void names_files_as_afl_does(void **state)
 static void the_manifest_keeps_any_command_line(void **state)
 {
     char *const argv[] = {"name", "two words", "", "new\nline=100%", "\xff@@", NULL};
-    struct tracer_options options = {.target.argv = argv, .target.input_extension = "png", .target.memory_limit_mb = 9};
+    struct tracer_options options = {
+        .target.argv = argv, .target.input_extension = "png", .target.memory_limit_mb = 9};
     struct manifest written = {0}, read;
     struct error err;
 

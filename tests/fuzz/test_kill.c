@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/rng.h"
-#include "tests/fuzz/inspect.h"
+#include "tests/support/campaigns.h"
 
 #define KILLS 100
 #define LEAST_GROWTHS 3

@@ -2,7 +2,7 @@
 #include <signal.h>
 #include <string.h>
 
-#include "tests/fuzz/inspect.h"
+#include "tests/support/campaigns.h"
 
 #define AFL_FUZZ                                                                                   \
     "AFL_NO_UI=1 AFL_NO_AFFINITY=1 AFL_SKIP_CPUFREQ=1 AFL_IMPORT_FIRST=1 AFL_DISABLE_TRIM=1 "      \

@@ -1,7 +1,7 @@
 /* The status screen, as a terminal shows it. The terminal is a tmux server of the test's own. */
 #include <string.h>
 
-#include "tests/fuzz/inspect.h"
+#include "tests/support/campaigns.h"
 
 static const char *tmux;
 

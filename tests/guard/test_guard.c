@@ -62,7 +62,9 @@ static struct guard_verdict examine(char *const *argv, const char *cwd, struct b
     struct guard *guard = NULL;
     struct error err;
 
-    assert_ok(guard_open(&(struct tracer_options){.target.argv = argv, .target.cwd = cwd}, &guard, &err), &err);
+    assert_ok(
+        guard_open(&(struct tracer_options){.target.argv = argv, .target.cwd = cwd}, &guard, &err),
+        &err);
     assert_ok(guard_examine_fully(guard, input, 120000, &verdict, &err), &err);
     guard_close(guard);
     return verdict;
@@ -151,7 +153,8 @@ static void raises_no_alarm_in_stock_programs(void **state)
 
     (void)state;
     for (const struct stock_command *command = commands; command < commands + count; command++) {
-        struct tracer_options target = {.target.argv = command->argv, .target.cwd = command->folder};
+        struct tracer_options target = {.target.argv = command->argv,
+                                        .target.cwd = command->folder};
         struct guard_verdict verdict;
         struct guard *guard = NULL;
         struct bytes input;

@@ -29,6 +29,7 @@ done
     echo /lib/x86_64-linux-gnu/libgcc_s.so.1
 } | grep -v "^$root" | sort -u | xargs -d '\n' cp -L --parents -t "$root"
 cp "$model" "$root/ptmodel.ko"
+cp "$kernel/overlay.ko" "$root"
 cp "$(dirname "$0")/init.sh" "$root/init"
 printf '%s\n' "$command" >"$root/command"
 chmod -R a+rX "$root"

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Prints a folder that holds Debian's current kernel: vmlinuz, headers, and the source of its PT
+# Prints a folder that holds Debian's current kernel: vmlinuz, overlay.ko, headers, and the source of its PT
 # driver. The packages are downloaded once and unpacked there; none is installed.
 set -eu
 cache=${PTORTOISE_GUEST_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/ptortoise-guest}
@@ -20,7 +20,7 @@ find_packages() {
 # Each step is checked, because `set -e` does not hold in a function that is a condition.
 download() {
     find_packages || return 1
-    [ -d "$kernel" ] && return
+    [ -f "$kernel/overlay.ko" ] && return
     echo "Downloading $image with its headers and source into $cache (about 180 MB)" >&2
     (cd "$work" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$image" "$headers" \
         "$(depends "$headers" linux-headers-)" "$(depends "$headers" linux-kbuild-)" \
@@ -31,6 +31,7 @@ unpack() {
     cd "$work"
     for package in linux-headers-*.deb linux-kbuild-*.deb; do dpkg-deb -x "$package" .; done
     dpkg-deb --fsys-tarfile linux-image-*.deb | tar -xO --wildcards './boot/vmlinuz-*' >vmlinuz
+    dpkg-deb --fsys-tarfile linux-image-*.deb | tar -xO --wildcards '*/overlay.ko' >overlay.ko
     mkdir driver
     dpkg-deb -x linux-source-*.deb source
     tar -xJf "source/usr/src/$source.tar.xz" -C driver --strip-components=4 --occurrence \
@@ -41,6 +42,7 @@ unpack() {
     ln -s "usr/src/$headers" headers
     rm -r source ./*.deb
     chmod 755 .
+    rm -rf "$kernel"
     mv -T "$work" "$kernel"
 }
 
@@ -57,5 +59,5 @@ if ! download && ! { [ "$(id -u)" -eq 0 ] && apt-get update -qq >&2 && download;
     echo "error: cannot download linux-image-cloud-amd64; run \`sudo apt-get update\` and retry" >&2
     exit 1
 fi
-[ -d "$kernel" ] || unpack
+[ -f "$kernel/overlay.ko" ] || unpack
 echo "$kernel"

@@ -10,6 +10,7 @@ mkdir /dev/shm
 mount -t tmpfs tmpfs /dev/shm
 # What a boot on a busy host complains of is not ours.
 dmesg -C
+insmod /overlay.ko
 insmod /ptmodel.ko
 cd /checkout || exit 1
 

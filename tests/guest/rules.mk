@@ -27,7 +27,7 @@ test-guest:
 	@.scripts/packages.sh install build test guest
 	@$(MAKE) -s -j"$$(nproc)" check-guest
 
-check-guest: $(PROGRAM) $(GUEST_SUITES) $(GUEST_PROGRAMS) $(TRACED_FIXTURES)
+check-guest: $(PROGRAM) $(GUEST_SUITES) $(GUEST_PROGRAMS) $$(TRACED_FIXTURES) $$(TARGET_FIXTURES)
 	@tests/guest/run.sh $(GUEST) $^
 
 # tidy-model.sh checks these.

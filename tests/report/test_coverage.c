@@ -160,8 +160,7 @@ static void test_a_running_campaign_is_reported_and_not_disturbed(void **state)
     assert_contains(page, "id=\"coverage\"");
     page = report_while_running("unnamed",
                                 format("-f %s -- /bin/sh -c 'exec " GATES " %s'", fixed, fixed));
-    assert_contains(page, "is running, and the program reads only");
-    assert_null(strstr(page, "id=\"coverage\""));
+    assert_contains(page, "id=\"coverage\"");
 }
 
 int main(void)

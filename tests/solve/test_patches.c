@@ -103,9 +103,9 @@ static size_t derive_from_noise(struct rng *rng, struct patches *patches)
     size_t size = 1 + rng_below(rng, 200);
     uint8_t *twins[2] = {mem_alloc(size, 1), mem_alloc(size, 1)};
     struct compare_site site = {.point.width = (uint8_t)(1 << rng_below(rng, 4)),
-                        .kind = (enum site_kind)rng_below(rng, SITE_CALL + 1),
-                        .ordered = rng_percent(rng, 50),
-                        .open = true};
+                                .kind = (enum site_kind)rng_below(rng, SITE_CALL + 1),
+                                .ordered = rng_percent(rng, 50),
+                                .open = true};
     struct probe_reading readings[2] = {0};
     struct dictionary words = {0};
 

@@ -51,7 +51,7 @@ static struct probe_point values_point(void)
 static int reset(void **state)
 {
     (void)state;
-    options = (struct target){0};
+    options = (struct target){.writable = scratch_writable()};
     plan = (struct probe_plan){.max_hits_each = 1000, .max_readings = 1000, PATIENT_MS};
     return 0;
 }

@@ -79,6 +79,14 @@ const char *scratch_path(const char *name)
     return format("%s/%s", scratch_folder, name);
 }
 
+const char *const *scratch_writable(void)
+{
+    static const char *list[2];
+
+    list[0] = keep(realpath(scratch_path(""), NULL));
+    return list;
+}
+
 const char *scratch_file(const char *name, const void *data, size_t size)
 {
     const char *path = scratch_path(name);

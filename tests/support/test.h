@@ -34,6 +34,8 @@ const char *format(const char *pattern, ...) __attribute__((format(printf, 1, 2)
 
 /* A path in a folder that is this program's own and is removed when it exits. */
 const char *scratch_path(const char *name);
+/* That folder as a list for `writable`, for a target that reports to the test through a file. */
+const char *const *scratch_writable(void);
 /* Writes a file there, with any folders above it, and returns its path. */
 const char *scratch_file(const char *name, const void *data, size_t size);
 const char *scratch_text(const char *name, const char *text);

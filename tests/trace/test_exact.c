@@ -9,6 +9,7 @@
 #include "fuzz/edge_lines.h"
 #include "fuzz/runner.h"
 #include "selftest/stepper.h"
+#include "target/environment.h"
 #include "tests/trace/traced.h"
 
 static bool is_traced(const char *name)
@@ -42,8 +43,8 @@ static void require_edges(const char *what, struct runner *runner, const struct 
 static void require_mode(struct tracer_options options, struct bytes input,
                          const struct stepping *stepped)
 {
-    const char *what = format("%s %s, %s", file_name(options.target.argv[0]), options.target.argv[1],
-                              exec_mode_name(options.exec_mode));
+    const char *what = format("%s %s, %s", file_name(options.target.argv[0]),
+                              options.target.argv[1], exec_mode_name(options.exec_mode));
     struct risky_list *risky = NULL;
     struct runner *runner = NULL;
     struct error err;
@@ -78,7 +79,8 @@ static void require_exact_on(const char *command, struct bytes input)
 
     options.target.argv = traced_argv(
         mark ? format("%.*s%s%s", (int)(mark - command), command, path, mark + 2) : command);
-    assert_ok(stepper_run(options.target.argv, mark ? NULL : path, is_traced, &stepped, &err), &err);
+    assert_ok(stepper_run(options.target.argv, mark ? NULL : path, is_traced, &stepped, &err),
+              &err);
     for (options.exec_mode = EXEC_SNAPSHOT; options.exec_mode <= EXEC_SPAWN; options.exec_mode++)
         require_mode(options, input, &stepped);
     free(stepped.edges);
@@ -195,5 +197,10 @@ int main(void)
     /* The soft tracer refuses rseq, which a static program's own start-up would show. */
     setenv("GLIBC_TUNABLES", "glibc.pthread.rseq=0", 1);
     setenv("LC_ALL", "C", 1);
+    /* A static program's start-up counts its variables, so the stepper must pass as many. */
+    environment settings = environment_for(&(struct target){0}, (struct environment_options){0});
+    for (size_t i = 0; i < settings.count; i++)
+        putenv(settings.items[i]);
+    array_free(&settings);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

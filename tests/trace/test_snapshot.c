@@ -18,6 +18,7 @@ static int run_forgetful(struct tracer_options options, int runs, size_t *start_
     int restored = 0;
 
     unlink(log);
+    options.target.writable = scratch_writable();
     struct tracer *tracer = traced_open(format("state forgetful @@ %s", log), options);
     for (int i = 0; i < runs; i++) {
         uint64_t input = rng_next(&rng);
@@ -152,8 +153,9 @@ static void chance_is_not_held_against_snapshots(void **state)
 
 static struct shell_result repeat(const char *options, const char *program, const char *rest)
 {
-    return shell(PTORTOISE " trace --tracer soft --repeat 30 -i %s %s -- %s %s",
-                 scratch_text("input", PLAIN_INPUT), options, traced_path(program), rest);
+    return shell(PTORTOISE " trace --tracer soft --repeat 30 --writable %s -i %s %s -- %s %s",
+                 scratch_path(""), scratch_text("input", PLAIN_INPUT), options,
+                 traced_path(program), rest);
 }
 
 static void auto_steps_down_and_says_why(void **state)

@@ -131,15 +131,16 @@ static void tells_aborts_apart_in_a_static_program(void **state)
 {
     (void)state;
     assert_string_equal(grouping("static", "a A n", FAULTS "-static"),
-                        "abort 1, abort 1, null-dereference 1");
+                        "abort 1, assertion-failure 1, null-dereference 1");
 }
 
 static void lists_what_does_not_crash(void **state)
 {
     (void)state;
     triage(format("-t 1000 %s -- " FAULTS, folder_of("calm", "x p k")));
-    assert_string_equal(query("[.unreproduced[][-1:], .bugs[].kind] | join(\" \")"),
-                        "p x fatal-signal");
+    assert_string_equal(
+        query("[.unreproduced[][-1:], .bugs[].kind, .timed_out[][-1:]] | join(\" \")"),
+        "x fatal-signal p");
 }
 
 static void its_commands_work_in_sh_and_gdb(void **state)

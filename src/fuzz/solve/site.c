@@ -39,18 +39,19 @@ static void add(const struct scan *scan, uint64_t vaddr, struct compare_site sit
     array_push(scan->out, site);
 }
 
-static struct compare_site values_site(enum site_kind kind, struct operand left, struct operand right,
-                               unsigned width)
+static struct compare_site values_site(enum site_kind kind, struct operand left,
+                                       struct operand right, unsigned width)
 {
-    return (struct compare_site){{.operands = {left, right}, PROBE_VALUES, (uint8_t)width}, .kind = kind};
+    return (struct compare_site){{.operands = {left, right}, PROBE_VALUES, (uint8_t)width},
+                                 .kind = kind};
 }
 
 static struct compare_site pointees_site(enum site_kind kind, int left, int right, int length)
 {
     return (struct compare_site){{.operands = {in_register(left), in_register(right)},
-                          .kind = PROBE_POINTEES,
-                          .length = (int8_t)length},
-                         .kind = kind};
+                                  .kind = PROBE_POINTEES,
+                                  .length = (int8_t)length},
+                                 .kind = kind};
 }
 
 static bool are_one_register(const struct operand *a, const struct operand *b)

@@ -70,7 +70,8 @@ static void run_plan(struct campaign *campaign, const struct probe_plan *plan, s
     struct solver *solver = campaign->solver;
     struct error err = {0};
 
-    if ((!solver->probe && probe_open(&campaign->executor.native.options.target, &solver->probe, &err)) ||
+    if ((!solver->probe &&
+         probe_open(&campaign->executor.native.options.target, &solver->probe, &err)) ||
         probe_run(solver->probe, plan, input, log, &err))
         note_failure(campaign, &err);
     else

@@ -50,5 +50,6 @@ void landlock_allow(const struct landlock *landlock, int fd)
 
 int landlock_enforce(const struct landlock *landlock)
 {
-    return landlock->ruleset < 0 ? 0 : (int)syscall(SYS_landlock_restrict_self, landlock->ruleset, 0);
+    return landlock->ruleset < 0 ? 0
+                                 : (int)syscall(SYS_landlock_restrict_self, landlock->ruleset, 0);
 }

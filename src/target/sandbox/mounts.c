@@ -97,10 +97,10 @@ static int make_overlay(struct view *view, const char *folder, int lower, size_t
     fchmod(upper, (st.st_mode & 07777) | S_IRWXU);
     int length = pinned < 0 ? 0 : snprintf(lower_paths, 32, "/proc/self/fd/%d:", pinned);
     snprintf(lower_paths + length, 32, "/proc/self/fd/%d", lower);
-    bool failed = set_option(context, "lowerdir", lower_paths) ||
-                  set_option(context, "upperdir", upper_path) ||
-                  set_option(context, "workdir", work_path) ||
-                  (view->namespaces[0] >= 0 && fsconfig(context, FSCONFIG_SET_FLAG, "userxattr", NULL, 0));
+    bool failed =
+        set_option(context, "lowerdir", lower_paths) ||
+        set_option(context, "upperdir", upper_path) || set_option(context, "workdir", work_path) ||
+        (view->namespaces[0] >= 0 && fsconfig(context, FSCONFIG_SET_FLAG, "userxattr", NULL, 0));
     int fd = failed ? -1 : create(context, mount.f_flag & ST_NOEXEC ? MOUNT_ATTR_NOEXEC : 0);
     if (fd >= 0) {
         array_push(&view->overlays, (struct overlay){mem_strdup(folder), upper, context});
@@ -112,14 +112,6 @@ static int make_overlay(struct view *view, const char *folder, int lower, size_t
     file_close(pinned);
     free(pinned_name);
     return fd;
-}
-
-static uint64_t mount_of(const char *path)
-{
-    struct statx st = {0};
-
-    statx(AT_FDCWD, path, 0, STATX_MNT_ID, &st);
-    return st.stx_mnt_id;
 }
 
 /* The wanted folders, each with a descriptor of the real one. */
@@ -157,34 +149,24 @@ static void release(detached_list *list)
     array_free(list);
 }
 
+/* A folder inside another gets its own: a plain user's overlay cannot copy a stranger's folder up.
+ */
 static int make_overlays(const struct view_plan *plan, struct view *view, detached_list *made,
                          struct error *err)
 {
     detached_list lowers = open_lowers(plan->overlaid);
-    uint64_t *mounts = mem_alloc(lowers.count + 1, sizeof(*mounts));
-    bool *is_made = mem_alloc(lowers.count + 1, sizeof(*is_made));
     char pins_root[48];
 
-    sort(&lowers);
-    for (size_t i = 0; i < lowers.count; i++)
-        mounts[i] = mount_of(lowers.items[i].path);
     snprintf(pins_root, sizeof(pins_root), "/proc/self/fd/%d/pins", view->scratch);
     int result = pins_lay_out(plan->pins, pins_root, err);
     bool is_staged = result == 0 && attach(view->scratch, STAGE) == 0;
     for (size_t i = 0; is_staged && i < lowers.count; i++) {
         const struct detached *lower = &lowers.items[i];
-        bool is_covered = false;
-        for (size_t k = 0; k < i; k++)
-            is_covered |= is_made[k] && mounts[k] == mounts[i] &&
-                          file_is_within(lower->path, lowers.items[k].path);
-        int fd = is_covered ? -1 : make_overlay(view, lower->path, lower->fd, i);
-        is_made[i] = fd >= 0;
-        add(made, lower->path, fd, true);
+        if (!view_overlays(view, lower->path))
+            add(made, lower->path, make_overlay(view, lower->path, lower->fd, i), true);
     }
     if (is_staged && umount2(STAGE, MNT_DETACH))
         result = error_errno(err, "cannot unmount " STAGE);
-    free(is_made);
-    free(mounts);
     release(&lowers);
     return result;
 }
@@ -228,7 +210,8 @@ int mounts_arrange(const struct view_plan *plan, struct view *view, struct error
     for (const char *const *path = harmless_devices; *path; path++) {
         int device = clone_tree(*path, 0);
         /* Such a mount still lets a device be written to, but keeps its owner and mode. */
-        mount_setattr(device, "", AT_EMPTY_PATH, &(struct mount_attr){.attr_set = MOUNT_ATTR_RDONLY},
+        mount_setattr(device, "", AT_EMPTY_PATH,
+                      &(struct mount_attr){.attr_set = MOUNT_ATTR_RDONLY},
                       sizeof(struct mount_attr));
         add(&openings, *path, device, false);
     }

@@ -142,6 +142,15 @@ static bool is_scratch(const struct sandbox *sandbox, const char *path)
     return view_overlays(sandbox->view, path) && !is_writable(sandbox, path);
 }
 
+static bool lies_in_scratch(const struct sandbox *sandbox, const char *path)
+{
+    char *folder = file_folder(path);
+    bool result = view_overlays(sandbox->view, folder) && !is_writable(sandbox, path);
+
+    free(folder);
+    return result;
+}
+
 /* Returns whether the replaced files that are pinned all have their places. */
 static bool open_view(struct sandbox *sandbox, struct error *why)
 {
@@ -169,12 +178,14 @@ static bool open_view(struct sandbox *sandbox, struct error *why)
 
 static int open_mirror(struct sandbox *sandbox, struct error *err)
 {
-    char *temp = realpath(temp_folder(), NULL), *base = mem_printf("%s%s" MIRROR, sandbox->root, sandbox->folder);
+    char *temp = realpath(temp_folder(), NULL),
+         *base = mem_printf("%s%s" MIRROR, sandbox->root, sandbox->folder);
     int result = 0;
 
     sandbox->mirrors_cwd =
         !view_overlays(sandbox->view, sandbox->cwd) && !is_writable(sandbox, sandbox->cwd);
-    sandbox->mirrors_temp = temp && !view_overlays(sandbox->view, temp) && !is_writable(sandbox, temp);
+    sandbox->mirrors_temp =
+        temp && !view_overlays(sandbox->view, temp) && !is_writable(sandbox, temp);
     if (sandbox->mirrors_cwd || sandbox->mirrors_temp)
         result = mirror_open(base, sandbox->cwd, sandbox->input_path, &sandbox->mirror, err);
     free(base);
@@ -219,7 +230,8 @@ static void find_gaps(struct sandbox *sandbox, const char *why_no_view)
 
     add_gap(sandbox, !sandbox->view && !has_landlock, "change files outside its scratch folder");
     add_gap(sandbox, !sandbox->view && has_landlock, "change the modes and times of files");
-    add_gap(sandbox, !sandbox->landlock.stops_signals && !sandbox->has_seccomp, "signal other processes");
+    add_gap(sandbox, !sandbox->landlock.stops_signals && !sandbox->has_seccomp,
+            "signal other processes");
     add_gap(sandbox, !sandbox->view && !sandbox->has_seccomp, "reach the network");
     size_t length = strlen(sandbox->gaps);
     if (!sandbox->view)
@@ -232,10 +244,11 @@ static int build(struct sandbox *sandbox, struct error *err)
     struct error why_no_view = {.cause = ""};
 
     mkdir(sandbox->folder, 0700);
-    if (target->unconfined ? target->pins && target->pins->n_replaced : !open_view(sandbox, &why_no_view))
+    if (target->unconfined ? target->pins && target->pins->n_replaced
+                           : !open_view(sandbox, &why_no_view))
         return pins_explain_loss(target->pins, err);
     /* The view holds the folder by itself, so nothing is left behind however we end. */
-    if (is_scratch(sandbox, sandbox->folder))
+    if (lies_in_scratch(sandbox, sandbox->folder))
         rmdir(sandbox->folder);
     char *input_folder = mem_printf("%s%s", sandbox->root, sandbox->input_folder);
     int result = file_make_dirs(input_folder, err);
@@ -316,12 +329,13 @@ const char *sandbox_input_path(const struct sandbox *sandbox)
 
 bool sandbox_shares_input(const struct sandbox *sandbox)
 {
-    return sandbox->input_path && !is_scratch(sandbox, sandbox->input_path);
+    return sandbox->input_path && !lies_in_scratch(sandbox, sandbox->input_path);
 }
 
 bool sandbox_is_dirty(const struct sandbox *sandbox)
 {
-    return sandbox->mirror || (sandbox->view && scratch_has_changed(&sandbox->scratch, sandbox->view));
+    return sandbox->mirror ||
+           (sandbox->view && scratch_has_changed(&sandbox->scratch, sandbox->view));
 }
 
 bool sandbox_clean(struct sandbox *sandbox)

@@ -12,7 +12,8 @@
 
 struct sandbox;
 
-/* With `target->unconfined`, it is no more than a folder for the input. `target` must outlive it. */
+/* With `target->unconfined`, it is no more than a folder for the input. `target` must outlive it.
+ */
 int sandbox_open(const struct target *target, struct sandbox **out, struct error *err);
 void sandbox_close(struct sandbox *sandbox);
 /* Builds it anew, with the pinned files in their places. No process may be inside. */

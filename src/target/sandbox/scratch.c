@@ -55,7 +55,8 @@ static bool cut_back(int folder, const char *name, off_t size)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): MAX_DEPTH bounds it */
-static void walk_folder(struct walk *walk, int parent, const char *name, const char *spared, int depth)
+static void walk_folder(struct walk *walk, int parent, const char *name, const char *spared,
+                        int depth)
 {
     int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     DIR *folder = fd >= 0 && depth < MAX_DEPTH ? fdopendir(fd) : NULL;
@@ -106,7 +107,8 @@ void scratch_forget(struct scratch *scratch)
 
 /*
  * Removing a file through the overlay would hide the user's file of that name from later runs. So
- * it is removed from the upper layer, and the overlay is reconfigured, which drops what it has cached.
+ * it is removed from the upper layer, and the overlay is reconfigured, which drops what it has
+ * cached.
  */
 bool scratch_clean(struct scratch *scratch, const struct view *view, const char *spared)
 {
@@ -116,7 +118,8 @@ bool scratch_clean(struct scratch *scratch, const struct view *view, const char 
         const struct overlay *overlay = &view->overlays.items[i];
         bool holds_spared = spared && file_is_within(spared, overlay->folder);
         walk.removed = false;
-        walk_folder(&walk, overlay->upper, ".", holds_spared ? spared + strlen(overlay->folder) : NULL, 0);
+        walk_folder(&walk, overlay->upper, ".",
+                    holds_spared ? spared + strlen(overlay->folder) : NULL, 0);
         if (walk.removed)
             walk.failed |= fsconfig(overlay->context, FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0) != 0;
     }

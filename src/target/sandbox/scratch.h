@@ -19,7 +19,8 @@ bool scratch_has_changed(const struct scratch *scratch, const struct view *view)
 void scratch_keep(struct scratch *scratch, const struct view *view);
 void scratch_forget(struct scratch *scratch);
 
-/* Removes all but what is kept and the file `spared`, if that is not NULL. Says whether it could. */
+/* Removes all but what is kept and the file `spared`, if that is not NULL. Says whether it could.
+ */
 bool scratch_clean(struct scratch *scratch, const struct view *view, const char *spared);
 
 #endif

@@ -20,14 +20,16 @@
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
 #define RETURN(action) BPF_STMT(BPF_RET | BPF_K, (action))
 #define RETURN_IF(value, action) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (value), 0, 1), RETURN(action)
-#define RETURN_UNLESS(value, action) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (value), 1, 0), RETURN(action)
+#define RETURN_UNLESS(value, action)                                                               \
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (value), 1, 0), RETURN(action)
 
 static int install(struct sock_filter *filter, size_t length, unsigned flags)
 {
     struct sock_fprog program = {(unsigned short)length, filter};
 
     /* Without this flag, older kernels slow the process down against Spectre. */
-    return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW | flags, &program);
+    return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+                        SECCOMP_FILTER_FLAG_SPEC_ALLOW | flags, &program);
 }
 
 bool seccomp_is_available(void)
@@ -119,7 +121,8 @@ int seccomp_scope_signals(void)
         RETURN_IF(SYS_pidfd_send_signal, SECCOMP_RET_ERRNO | ENOSYS),
         RETURN(SECCOMP_RET_ALLOW),
     };
-    struct gate *gate = mem_alloc(1, sizeof(*gate)); /* the thread's, for as long as the process lives */
+    struct gate *gate =
+        mem_alloc(1, sizeof(*gate)); /* the thread's, for as long as the process lives */
     pthread_t thread;
 
     sem_init(&gate->is_open, 0, 0);
@@ -128,7 +131,8 @@ int seccomp_scope_signals(void)
         return -1;
     /* A handler must not interrupt the wait for our answer, since kill never fails with EINTR. */
     const unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER;
-    gate->listener = install(filter, COUNT_OF(filter), flags | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
+    gate->listener =
+        install(filter, COUNT_OF(filter), flags | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
     if (gate->listener < 0 && errno == EINVAL) /* before Linux 5.19 */
         gate->listener = install(filter, COUNT_OF(filter), flags);
     int result = gate->listener < 0 ? -1 : 0;

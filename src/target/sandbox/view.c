@@ -93,7 +93,8 @@ static int run_builder(void *argument)
 /* The child shares our memory and descriptors while we wait: a function call in new namespaces. */
 static int build_in_child(struct builder *builder)
 {
-    const int flags = CLONE_VM | CLONE_VFORK | CLONE_FILES | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC;
+    const int flags =
+        CLONE_VM | CLONE_VFORK | CLONE_FILES | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC;
     char *stack = mem_resize(NULL, BUILDER_STACK_SIZE, 1);
     sigset_t all, before;
 
@@ -144,10 +145,10 @@ void view_close(struct view *view)
     free(view);
 }
 
-bool view_overlays(const struct view *view, const char *path)
+bool view_overlays(const struct view *view, const char *folder)
 {
     for (size_t i = 0; view && i < view->overlays.count; i++)
-        if (file_is_within(path, view->overlays.items[i].folder))
+        if (strcmp(folder, view->overlays.items[i].folder) == 0)
             return true;
     return false;
 }

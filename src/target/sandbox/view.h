@@ -34,8 +34,8 @@ struct view {
 int view_open(const struct view_plan *plan, struct view **out, struct error *err);
 void view_close(struct view *view);
 
-/* Whether writes to this canonical path go to the scratch space. */
-bool view_overlays(const struct view *view, const char *path);
+/* Whether this folder of the plan has got its overlay. */
+bool view_overlays(const struct view *view, const char *folder);
 
 /* Moves the calling process in. It must have one thread. Returns 0, or -1 with errno. */
 int view_enter(const struct view *view);

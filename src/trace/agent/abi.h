@@ -6,8 +6,8 @@
 #define TRACE_AGENT_ABI_H
 
 /*
- * Below the lowest address that Linux gives a program, in a range that every sanitizer counts as the
- * program's own. The small parts share one page table, which every fork has to build again.
+ * Below the lowest address that Linux gives a program, in a range that every sanitizer counts as
+ * the program's own. The small parts share one page table, which every fork has to build again.
  */
 #define AGENT_BASE 0x550000000000
 #define AGENT_CODE_SIZE 0x10000
@@ -15,7 +15,7 @@
 #define AGENT_DATA_SIZE 0x40000
 #define AGENT_CONTROL (AGENT_DATA + AGENT_DATA_SIZE) /* struct agent_control */
 #define AGENT_RUN (AGENT_CONTROL + AGENT_PAGE)       /* struct agent_run */
-#define AGENT_FAULT (AGENT_RUN + AGENT_PAGE) /* struct fault */
+#define AGENT_FAULT (AGENT_RUN + AGENT_PAGE)         /* struct fault */
 #define AGENT_FAULT_SIZE 0x4000
 #define AGENT_END (AGENT_BASE + 0x60000)
 #define AGENT_PAGE 4096
@@ -139,7 +139,7 @@ struct fault {
     _Atomic uint32_t signal; /* sealed, once the rest is written */
     uint32_t stack_size;
     uint64_t pc, sp;
-    uint64_t address; /* that the kernel names for a fault; otherwise 0 */
+    uint64_t address;                     /* that the kernel names for a fault; otherwise 0 */
     uint8_t stack[AGENT_FAULT_SIZE - 32]; /* from `sp` up */
 };
 

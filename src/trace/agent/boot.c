@@ -24,7 +24,8 @@ void agent_ring(void)
 void agent_note_fault(int signal, uint64_t pc, uint64_t sp, uint64_t address)
 {
     /* Through the kernel, since the stack may end anywhere. */
-    struct iovec to = {FAULT->stack, sizeof(FAULT->stack)}, from = {(void *)sp, sizeof(FAULT->stack)};
+    struct iovec to = {FAULT->stack, sizeof(FAULT->stack)},
+                 from = {(void *)sp, sizeof(FAULT->stack)};
     long size = sys(__NR_process_vm_readv, sys(__NR_gettid), &to, 1, &from, 1, 0);
 
     FAULT->stack_size = (uint32_t)GREATER(size, 0);
@@ -59,7 +60,8 @@ void agent_main(const struct agent_boot *from_host)
         sys_exit(EXIT_NO_CHANNEL);
     boot = *from_host;
 
-    agent_map(FILE_CHANNEL, AGENT_RUN, AGENT_PAGE + AGENT_FAULT_SIZE, AGENT_PAGE, PROT_READ | PROT_WRITE);
+    agent_map(FILE_CHANNEL, AGENT_RUN, AGENT_PAGE + AGENT_FAULT_SIZE, AGENT_PAGE,
+              PROT_READ | PROT_WRITE);
     if (!(boot.flags & AGENT_MID_RUN)) {
         agent_map(FILE_CHANNEL, AGENT_CONTROL, AGENT_PAGE, 0, PROT_READ | PROT_WRITE);
         sys(__NR_madvise, AGENT_CONTROL, AGENT_PAGE, MADV_DONTFORK);

@@ -6,8 +6,9 @@
 #include <stdint.h>
 
 /*
- * What outlives a run. The kernel's break is never lowered, so that the next run takes no page faults
- * to grow the heap. Pages above the break that the program believes in are made to fault instead.
+ * What outlives a run. The kernel's break is never lowered, so that the next run takes no page
+ * faults to grow the heap. Pages above the break that the program believes in are made to fault
+ * instead.
  */
 struct heap {
     uint64_t real_break;

@@ -65,7 +65,8 @@ static void start_noting_faults(void)
 static void stop_noting_faults(void)
 {
     for (; noted_faults; noted_faults &= noted_faults - 1)
-        sys(__NR_rt_sigaction, __builtin_ctzll(noted_faults) + 1, &(struct handler){0}, 0, sizeof(uint64_t));
+        sys(__NR_rt_sigaction, __builtin_ctzll(noted_faults) + 1, &(struct handler){0}, 0,
+            sizeof(uint64_t));
 }
 
 static void stop_intercepting(void)

@@ -4,12 +4,14 @@
 void packets_overrun(struct thread *thread)
 {
     thread->overrun = true;
-    thread->trace = slot_address(thread->slot) + SLOT_OVERRUN(slot_size(boot.slot_tier, thread->slot));
+    thread->trace =
+        slot_address(thread->slot) + SLOT_OVERRUN(slot_size(boot.slot_tier, thread->slot));
 }
 
 static void put(struct thread *thread, uint64_t word, unsigned size)
 {
-    if (thread->trace - slot_address(thread->slot) > SLOT_GUARD(slot_size(boot.slot_tier, thread->slot)) - sizeof(word))
+    if (thread->trace - slot_address(thread->slot) >
+        SLOT_GUARD(slot_size(boot.slot_tier, thread->slot)) - sizeof(word))
         packets_overrun(thread);
     __builtin_memcpy((void *)thread->trace, &word, sizeof(word));
     thread->trace += size;

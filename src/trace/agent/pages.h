@@ -27,7 +27,8 @@ uint64_t pages_count_faults(void);
 bool pages_scan(uint64_t heap_end);
 unsigned pages_dirty_count(void);
 
-/* Leaves out the heap from `heap_end` up. The caller's stack must lie outside the program's areas. */
+/* Leaves out the heap from `heap_end` up. The caller's stack must lie outside the program's areas.
+ */
 void pages_restore(uint64_t heap_end);
 
 #endif

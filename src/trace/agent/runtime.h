@@ -5,9 +5,9 @@
 #ifndef TRACE_AGENT_RUNTIME_H
 #define TRACE_AGENT_RUNTIME_H
 
+#include "trace/agent/agent.h"
 #include "trace/agent/soft_abi.h"
 #include "trace/agent/sys.h"
-#include "trace/agent/agent.h"
 
 #define TRAP_FLAG 0x100
 

@@ -25,6 +25,9 @@
 #define ALWAYS_OURS (FAULTS | SIGNAL_BIT(SIGABRT))
 
 static struct handler process_handlers[SIGNAL_COUNT];
+/* The thread of this process that has last caught a failure. */
+static const struct thread *catcher;
+static long catcher_tid;
 
 static void on_signal(int signal, siginfo_t *info, ucontext_t *context);
 
@@ -92,10 +95,37 @@ static bool is_handling_fault(const struct caught *caught, uint64_t rsp, uint64_
            *(const uint64_t *)caught->frame == caught->return_address;
 }
 
+/* The stack pointer of another thread that waits in a system call; otherwise 0. */
+static uint64_t waiting_stack_pointer(long tid)
+{
+    char path[] = "/proc/self/task/0000000000/syscall", text[256] = "",
+         *digit = path + sizeof("/proc/self/task/0000000000") - 1;
+    uint64_t fields[2] = {0};
+
+    /* Linux takes no leading zeroes, but any number of slashes. */
+    for (int i = 0; i < 10; i++, tid /= 10)
+        *--digit = (char)(tid ? '0' + tid % 10 : '/');
+    long fd = sys(__NR_open, path, 0);
+    sys(__NR_read, fd, text, sizeof(text) - 1);
+    sys(__NR_close, fd);
+    /* The line ends with "0xSP 0xPC". */
+    for (const char *at = text; *at >= ' '; at++) {
+        if (*at == ' ' || *at == 'x')
+            fields[0] = *at == ' ' ? fields[1] : fields[0], fields[1] = 0;
+        else
+            fields[1] = fields[1] << 4 | (uint64_t)(*at <= '9' ? *at - '0' : *at - 'a' + 10);
+    }
+    return fields[0];
+}
+
 void signals_check_exit(const struct thread *thread)
 {
     if (is_handling_fault(&thread->caught, thread->regs[RSP], thread->mask))
         RUN->crash = seal((uint32_t)thread->caught.signal);
+    /* A crash reporter's handler waits while another thread ends the program. */
+    if (catcher && catcher != thread && thread->regs[RAX] == __NR_exit_group &&
+        is_handling_fault(&catcher->caught, waiting_stack_pointer(catcher_tid), 0))
+        RUN->crash = seal((uint32_t)catcher->caught.signal);
 }
 
 static const struct mark *find_mark(uint64_t rip)
@@ -202,9 +232,12 @@ static _Noreturn void run_handler(struct thread *thread, siginfo_t *info, uconte
     thread->mask = *mask_of(context) | handler->mask;
     if (!(handler->flags & SA_NODEFER))
         thread->mask |= SIGNAL_BIT(signal);
-    if (is_failure(info))
+    if (is_failure(info)) {
         thread->caught = (struct caught){(uint64_t)return_address, handler->restorer, signal,
                                          thread->mask & SIGNAL_BIT(signal)};
+        catcher_tid = sys(__NR_gettid);
+        catcher = thread;
+    }
     if (handler->flags & SA_RESETHAND) {
         snapshot_touch_signal(signal);
         handler->function = HANDLER_DEFAULT;
@@ -269,7 +302,8 @@ static void on_signal(int signal, siginfo_t *info, ucontext_t *context)
         info->si_addr = (void *)regs[REG_RIP];
     /* A handler that aborts only passes the first fault on. */
     if (is_fault || (is_failure(info) && !is_handling_fault(&thread->caught, regs[REG_RSP], ~0ULL)))
-        agent_note_fault(signal, regs[REG_RIP], regs[REG_RSP], is_fault ? (uint64_t)info->si_addr : 0);
+        agent_note_fault(signal, regs[REG_RIP], regs[REG_RSP],
+                         is_fault ? (uint64_t)info->si_addr : 0);
 
     if (function <= HANDLER_IGNORE || is_ours(regs[REG_RIP]))
         die_of(info, context);

@@ -12,7 +12,8 @@ static struct thread *open_slot(uint32_t slot)
 {
     struct thread *thread = (struct thread *)(slot_address(slot) + SLOT_THREAD);
 
-    sys(__NR_mprotect, slot_address(slot), SLOT_GUARD(slot_size(boot.slot_tier, slot)), PROT_READ | PROT_WRITE);
+    sys(__NR_mprotect, slot_address(slot), SLOT_GUARD(slot_size(boot.slot_tier, slot)),
+        PROT_READ | PROT_WRITE);
     thread->self = thread;
     thread->slot = slot;
     thread->deferring = false;

@@ -6,10 +6,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "trace/keeper.h"
-#include "trace/probe/follow.h"
 #include "base/deadline.h"
 #include "target/resident.h"
+#include "trace/keeper.h"
+#include "trace/probe/follow.h"
 
 #define KILL_AGAIN_MS 20
 #define MAX_RENEWALS 4
@@ -140,7 +140,8 @@ int probe_run(struct probe *probe, const struct probe_plan *plan, struct bytes i
         probe->keeper = NULL;
     }
     if ((is_stale && launch_renew(&probe->launch, err)) ||
-        (!probe->keeper && keeper_start(&probe->launch, &probe->channel, (int[2]){0}, &probe->keeper, err)))
+        (!probe->keeper &&
+         keeper_start(&probe->launch, &probe->channel, (int[2]){0}, &probe->keeper, err)))
         return -1;
     return launch_feed(&probe->launch, input, err) ? -1 : run_job(&job);
 }

@@ -355,7 +355,8 @@ static int set_up(struct pt_backend *pt, struct error *err)
     return try_ring(pt, err);
 }
 
-int pt_backend_create(const struct selection *selection, const struct launch *launch, struct backend **out, struct error *err)
+int pt_backend_create(const struct selection *selection, const struct launch *launch,
+                      struct backend **out, struct error *err)
 {
     static const struct backend_ops ops = {
         .loaded = pt_loaded,

@@ -2,8 +2,8 @@
 #ifndef TRACE_PT_PT_H
 #define TRACE_PT_PT_H
 
-#include "trace/backend.h"
 #include "target/launch.h"
+#include "trace/backend.h"
 
 /*
  * Fails, with a one-line cause and a remedy, unless a short trial has produced packets. Targets
@@ -13,7 +13,8 @@
  * A process may outlive a run and be attached again. In between it must map no code, or else be
  * given to `loaded` again.
  */
-int pt_backend_create(const struct selection *selection, const struct launch *launch, struct backend **out, struct error *err);
+int pt_backend_create(const struct selection *selection, const struct launch *launch,
+                      struct backend **out, struct error *err);
 
 /* What a backend created here and now would have to work with. */
 struct pt_abilities {

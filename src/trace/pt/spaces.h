@@ -6,10 +6,10 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "target/launch.h"
 #include "trace/execution.h"
 #include "trace/proc_maps.h"
 #include "trace/selection.h"
-#include "target/launch.h"
 
 /* Mappings by address. Their paths and bytes belong to the catalogue. Zeroed, it is empty. */
 struct space {

@@ -70,8 +70,8 @@ static uint64_t hash_difference(pid_t tid, const char *path, const struct identi
 }
 
 /* Fails for code that can change without a system call, or that has no file to compare with. */
-static bool identify(const struct proc_mapping *mapping, const char *file, const struct request *request,
-                     struct identity *identity)
+static bool identify(const struct proc_mapping *mapping, const char *file,
+                     const struct request *request, struct identity *identity)
 {
     struct stat st;
 
@@ -126,7 +126,8 @@ static bool is_elf(const char *path)
     return result;
 }
 
-static void add(struct regions *regions, const struct identity *identity, const char *path, const char *file)
+static void add(struct regions *regions, const struct identity *identity, const char *path,
+                const char *file)
 {
     struct known_region added = {
         .identity = *identity,
@@ -154,7 +155,8 @@ static void add(struct regions *regions, const struct identity *identity, const 
 }
 
 static enum region_result find_or_add(struct regions *regions, const struct request *request,
-                                      const struct proc_mapping *mapping, const char *file, struct region *out)
+                                      const struct proc_mapping *mapping, const char *file,
+                                      struct region *out)
 {
     struct identity identity = {0};
     size_t index = 0;

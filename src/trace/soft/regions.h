@@ -2,11 +2,11 @@
 #ifndef TRACE_SOFT_REGIONS_H
 #define TRACE_SOFT_REGIONS_H
 
+#include "target/launch.h"
 #include "trace/agent/soft_abi.h"
 #include "trace/execution.h"
 #include "trace/proc_maps.h"
 #include "trace/selection.h"
-#include "target/launch.h"
 
 struct region {
     uint32_t id;

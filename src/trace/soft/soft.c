@@ -180,7 +180,9 @@ static int soft_collect(struct backend *backend, struct execution *out, struct e
         stream->layout = layout;
         out->n_streams += stream->size > 0;
     }
-    out->why_truncated = !whole && soft->slots.tier < SLOT_COUNT * SLOT_MOST_SIZE ? "a thread's trace outgrew its share of `ulimit -v` or `ulimit -f`" : !whole ? "a thread's trace is longer than 255 MiB"
+    out->why_truncated = !whole && soft->slots.tier < SLOT_COUNT * SLOT_MOST_SIZE
+                             ? "a thread's trace outgrew its share of `ulimit -v` or `ulimit -f`"
+                         : !whole     ? "a thread's trace is longer than 255 MiB"
                          : soft->full ? "the translator's cache is full"
                                       : NULL;
     out->truncated = out->why_truncated;
@@ -200,8 +202,8 @@ static void soft_destroy(struct backend *backend)
     free(soft);
 }
 
-int soft_backend_create(const struct selection *selection, const struct launch *launch, const struct channel *channel,
-                        struct backend **out, struct error *err)
+int soft_backend_create(const struct selection *selection, const struct launch *launch,
+                        const struct channel *channel, struct backend **out, struct error *err)
 {
     static const struct backend_ops ops = {
         .adopt = soft_adopt,

@@ -112,7 +112,7 @@ struct rig *rig_open(enum then then)
 
     names[0] = program_invocation_short_name;
     *rig = (struct rig){.subject = subject_start(), .then = then};
-    assert_ok(pt_backend_create(&selection, &rig->backend, &err), &err);
+    assert_ok(pt_backend_create(&selection, NULL, &rig->backend, &err), &err);
     assert_ok(rig->backend->ops->loaded(rig->backend, rig->subject.pid, &err), &err);
     return rig;
 }

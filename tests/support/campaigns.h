@@ -1,6 +1,6 @@
 /* Looks into an output folder with the shell's tools, so sharing no code with what wrote it. */
-#ifndef TESTS_FUZZ_INSPECT_H
-#define TESTS_FUZZ_INSPECT_H
+#ifndef TESTS_SUPPORT_CAMPAIGNS_H
+#define TESTS_SUPPORT_CAMPAIGNS_H
 
 #include <sys/types.h>
 

@@ -1,4 +1,4 @@
-#include "tests/fuzz/inspect.h"
+#include "tests/support/campaigns.h"
 
 #include <signal.h>
 #include <string.h>

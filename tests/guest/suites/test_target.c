@@ -1,0 +1,110 @@
+/* The sandbox on Debian's kernel, and findings by place, under the pt tracer. */
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tests/guest/suites/guest.h"
+#include "tests/support/campaigns.h"
+
+#define BUGS "/checkout/" FIXTURES "/target/bugs"
+#define VANDAL "/checkout/" FIXTURES "/target/vandal"
+
+static const char *const users[] = {"", AS_USER};
+static const char *place;
+
+static struct shell_result ptortoise(const char *user, const char *arguments)
+{
+    return shell("cd %s && %s/checkout/" PTORTOISE " %s", place, user, arguments);
+}
+
+static void move_in(const char *user)
+{
+    place = fresh_path("place");
+    assert_int_equal(shell("chmod 777 %s && %s sh -c 'mkdir -p %s/seeds && cd %s && printf AAAA "
+                           ">seeds/a && printf precious >notes'",
+                           scratch_path(""), user, place, place)
+                         .code,
+                     0);
+}
+
+static struct shell_result fuzz(const char *user, const char *rest)
+{
+    struct shell_result result =
+        ptortoise(user, format("fuzz --tracer pt --no-solve -i seeds -o out -t 60000 -b %d %s",
+                               HOME_CPU, rest));
+
+    if (result.code != 0 || strstr(result.err, "sandbox"))
+        test_fail("%s%s", result.out, result.err);
+    assert_string_equal(stat_text(format("%s/out/default", place), "tracer"), "pt");
+    return result;
+}
+
+static void a_target_changes_no_file_and_signals_no_stranger(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < 2; i++) {
+        move_in(users[i]);
+        pid_t decoy = start_command(format("%s sleep 600", users[i]));
+        const char *said =
+            ptortoise(users[i],
+                      format("trace --tracer pt --repeat 3 -t 60000 -i seeds/a -- " VANDAL
+                             " @@ read notes write notes "
+                             "remove seeds/a create new temporary new signal child signal %d",
+                             decoy))
+                .err;
+        assert_contains(said, "exited with 7");
+        assert_null(strstr(said, "sandbox"));
+        assert_int_equal(finish_command(decoy, SIGKILL), 128 + SIGKILL);
+        assert_string_equal(shell("cd %s && cat notes seeds/a new /tmp/new", place).out,
+                            "preciousAAAA");
+    }
+}
+
+static void readelf_is_fuzzed_confined(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < 2; i++) {
+        move_in(users[i]);
+        fuzz(users[i], "-E 12 -- readelf -a @@");
+        assert_true(stat_number(format("%s/out/default", place), "edges_found") > 20);
+    }
+}
+
+/* Each crash follows a sound run, so it strikes in a restored process, which no ptrace watches. */
+static void crashes_are_told_apart_by_place(void **state)
+{
+    static const char *const modes[] = {"snapshot", "fork"};
+
+    (void)state;
+    for (size_t i = 0; i < 2; i++) {
+        move_in(AS_USER);
+        shell("cd %s/seeds && for seed in AAA! AA!A A!AA !AAA; do printf $seed >$seed; printf "
+              "B$seed | sed s/!/C/ >$seed-sound; done",
+              place);
+        assert_contains(
+            fuzz(AS_USER,
+                 format("--exec %s --heap-guard off -E 1 -- " BUGS " library @@", modes[i]))
+                .out,
+            "crashes 4, hangs 0, bugs 4;");
+    }
+}
+
+static void a_grown_heap_hides_no_fault(void **state)
+{
+    (void)state;
+    move_in(AS_USER);
+    shell("cd %s/seeds && printf GA >b && printf AR >c", place);
+    assert_contains(fuzz(AS_USER, "--heap-guard off -E 1 -- " BUGS " heap @@").out, "bugs 1;");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        guest_test(a_target_changes_no_file_and_signals_no_stranger),
+        guest_test(readelf_is_fuzzed_confined),
+        guest_test(crashes_are_told_apart_by_place),
+        guest_test(a_grown_heap_hides_no_fault),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -98,7 +98,7 @@ static void check_ptrace(struct diagnosis *diagnosis, const char *root)
     struct remark *remark =
         diagnosis_add(diagnosis, scope == 2 ? GRADE_NOTE : GRADE_NO, "ptrace",
                       "kernel.yama.ptrace_scope is %ld, so %s can start a target", scope,
-                      scope == 2 ? "only root" : "nobody");
+                      scope == 2 ? "only root, or a sandbox with a user namespace," : "nobody");
     error_write_remedy(&remark->text, "%s",
                        scope == 2 ? "run `sudo sysctl kernel.yama.ptrace_scope=1`"
                                   : "set it to 1 in /etc/sysctl.d and reboot; 3 cannot be undone");

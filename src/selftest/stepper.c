@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "target/environment.h"
 
 #define NAME_SIZE 256
 
@@ -201,6 +202,10 @@ static _Noreturn void become_program(char *const *argv, const char *stdin_path)
     dup2(STDOUT_FILENO, STDERR_FILENO);
     for (int number = 1; number < NSIG; number++)
         signal(number, SIG_DFL);
+    /* A static program's start-up reads each variable, so it gets those that a traced one gets. */
+    environment settings = environment_for(&(struct target){0}, (struct environment_options){0});
+    for (size_t i = 0; i < settings.count; i++)
+        putenv(settings.items[i]);
     personality(ADDR_NO_RANDOMIZE);
     ptrace(PTRACE_TRACEME, 0, 0, 0);
     execv(argv[0], argv);

@@ -72,20 +72,29 @@ static void take_stack(const char *frames, struct crash *crash)
 }
 
 /* Versions differ in whether the first frame is one short too. */
-static void mark_reporting_frames(const char *frames, struct crash *crash)
+static bool mark_frames_inside(const char *line, struct sites *stack)
 {
-    struct sites *stack = &crash->stack;
-    struct site first;
+    struct site reported;
 
-    if (!read_frame(frames, NULL, &first))
-        return;
+    if (!read_frame(line, NULL, &reported))
+        return false;
     for (size_t i = 0; i < MIN(stack->count, MAX_REPORTING_FRAMES); i++) {
-        if (first.vaddr - stack->of[i].vaddr > 1)
+        if (reported.vaddr - stack->of[i].vaddr > 1)
             continue;
         while (i-- > 0)
             stack->of[i].is_run_time = true;
-        return;
+        return true;
     }
+    return false;
+}
+
+/* An interceptor reports an address of its own that is on no stack, and then its caller. */
+static void mark_reporting_frames(const char *frames, struct crash *crash)
+{
+    const char *second = strchr(frames, '\n');
+
+    if (!mark_frames_inside(frames, &crash->stack) && second)
+        mark_frames_inside(second + 1, &crash->stack);
 }
 
 void last_words_read_report(const char *report, struct crash *crash)

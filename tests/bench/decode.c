@@ -237,7 +237,7 @@ static int bench_recordings(const char *folder, const struct xdc *xdc,
     }
 #define TIFF_TAG(id, value) id "\x01\x03\0\x01\0\0\0" value "\0\0\0"
 
-static const struct target {
+static const struct program {
     char *argv[4];
     struct bytes seed;
     const char *seed_path; /* in its place */
@@ -341,7 +341,7 @@ static int measure_campaign(struct campaign *campaign, const char *name, struct 
     return 0;
 }
 
-static int bench_campaign(const struct target *target, const struct risky_list *risky,
+static int bench_campaign(const struct program *target, const struct risky_list *risky,
                           struct error *err)
 {
     struct tracer_options options = {.kind = TRACER_SOFT, .target.argv = target->argv};

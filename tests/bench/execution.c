@@ -37,7 +37,7 @@ enum contender {
     CONTENDER_COUNT
 };
 
-struct target {
+struct program {
     char *program, *option;
     const char *input_name;
     const char *afl_command; /* up to the program's name; NULL if there is none */
@@ -54,7 +54,7 @@ struct bench {
     double rates[CONTENDER_COUNT][ROUNDS];
 };
 
-static int start_server(struct bench *bench, const struct target *target, struct error *err)
+static int start_server(struct bench *bench, const struct program *target, struct error *err)
 {
     int requests[2], statuses[2];
 
@@ -100,7 +100,7 @@ static int run_once(struct bench *bench, enum contender who, struct error *err)
     return 0;
 }
 
-static int time_showmap(const struct bench *bench, const struct target *target, const char *copies,
+static int time_showmap(const struct bench *bench, const struct program *target, const char *copies,
                         double *seconds, struct error *err)
 {
     char *command = mem_printf("cd '%s' && AFL_QUIET=1 %s %s @@ >log 2>&1 && test -s map",
@@ -116,7 +116,7 @@ static int time_showmap(const struct bench *bench, const struct target *target, 
     return status == 0 ? 0 : -1;
 }
 
-static int take_turn(struct bench *bench, const struct target *target, enum contender who,
+static int take_turn(struct bench *bench, const struct program *target, enum contender who,
                      double *rate, struct error *err)
 {
     uint64_t start_us = clock_now_us(), runs = 0;
@@ -150,7 +150,7 @@ static int write_copies(const struct bench *bench, const char *name, int count, 
     return result;
 }
 
-static int measure(struct bench *bench, const struct target *target, struct error *err)
+static int measure(struct bench *bench, const struct program *target, struct error *err)
 {
     char *argv[] = {target->program, target->option, "@@", NULL};
     struct tracer_options options = {.target.argv = argv, .for_campaign = true};
@@ -179,7 +179,7 @@ static int measure(struct bench *bench, const struct target *target, struct erro
 }
 
 /* Multiplies `products` by the ratios of fork and snapshot mode. */
-static int bench_target(struct bench *bench, const struct target *target, double products[2],
+static int bench_target(struct bench *bench, const struct program *target, double products[2],
                         struct error *err)
 {
     char *path = mem_printf("%s/%s", bench->inputs, target->input_name);
@@ -227,7 +227,7 @@ static void print_heading(const char *afl)
 
 static int bench_all(struct bench *bench, struct error *err)
 {
-    struct target targets[] = {
+    struct program targets[] = {
         {"readelf", "-a", "small.elf", NULL},
         {"tiffinfo", "-D", "image.tif", NULL},
         {"xmllint", "--noout", "text.xml", NULL},
@@ -254,8 +254,8 @@ static int bench_all(struct bench *bench, struct error *err)
         return 0;
     print_heading("default/compiled");
     return bench_target(bench,
-                        &(struct target){getenv("XMLLINT_PLAIN"), "--noout", "text.xml",
-                                         SHOWMAP " -- \"$XMLLINT_AFL\""},
+                        &(struct program){getenv("XMLLINT_PLAIN"), "--noout", "text.xml",
+                                          SHOWMAP " -- \"$XMLLINT_AFL\""},
                         products, err);
 }
 

@@ -2,11 +2,15 @@
 # LIBXDC, AFL_QEMU, XMLLINT_PLAIN and XMLLINT_AFL name peers that were built elsewhere.
 
 BENCH := $(BUILD)/tests/bench
-BENCHMARKS += execution decode first-run queue workers sandbox
+BENCHMARKS := execution decode first-run queue workers sandbox guard
+BENCH_PROGRAMS := $(addprefix $(BENCH)/,execution decode queue guard)
+# The tests build them too, so that none is left behind by a change.
+TEST_FIXTURES += $(BENCH_PROGRAMS)
 
-$(BENCH)/execution $(BENCH)/decode: $(BENCH)/%: $(BUILD)/obj/tests/bench/%.o $(LIBRARY)
+$(BENCH)/queue: $(call objects,tests/fuzz/fake_runner.c)
+$(BENCH_PROGRAMS): $(BENCH)/%: $(BUILD)/obj/tests/bench/%.o $(LIBRARY)
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ $(LIBS)
+	$(LINK) -o $@ $(filter %.o,$^) $(LIBRARY) $(LIBS)
 
 $(BENCH)/fork_server.so: tests/bench/fork_server.c tests/bench/fork_server.h
 	@mkdir -p $(@D)
@@ -15,7 +19,7 @@ $(BENCH)/fork_server.so: tests/bench/fork_server.c tests/bench/fork_server.h
 $(BENCH)/inputs: tests/stock/make-inputs.sh
 	@rm -rf $@ && mkdir -p $@ && $< $@ && cp /usr/bin/true $@/small.elf
 
-.PHONY: bench bench-execution bench-decode bench-first-run bench-sandbox
+.PHONY: bench $(BENCHMARKS:%=bench-%)
 bench:
 	@.scripts/packages.sh install build stock bench
 	@for name in $(BENCHMARKS); do $(MAKE) -s bench-$$name && echo || exit 1; done
@@ -28,6 +32,15 @@ bench-decode: $(BENCH)/decode
 
 bench-first-run: $(PROGRAM)
 	@tests/bench/first_run.sh $(PROGRAM)
+
+bench-queue: $(BENCH)/queue
+	@$<
+
+bench-workers: $(PROGRAM)
+	@tests/bench/workers.sh $(PROGRAM)
+
+bench-guard: $(BENCH)/guard $(PROGRAM) $(BENCH)/inputs
+	@$^ $(RUNS)
 
 bench-sandbox: $(PROGRAM) $(BENCH)/inputs
 	@tests/bench/sandbox.sh $^

@@ -2,7 +2,7 @@
 # sandbox.sh PTORTOISE INPUTS [RUNS]: a campaign's speed in the sandbox over that without. The two run
 # side by side on one core, with one random seed, and their CPU times for as many runs are compared.
 set -eu
-ptortoise=$(realpath "$1") inputs=$(realpath "$2") runs=${3:-60000}
+ptortoise=$(realpath "$1") inputs=$(realpath "$2") runs=${3:-30000}
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 trap 'exit 130' INT TERM

@@ -7,14 +7,3 @@ $(FIXTURES)/fuzz/instrumented: FIXTURE_CC = AFL_QUIET=1 afl-clang-fast
 $(CAMPAIGN_FIXTURES): tests/fuzz/fixtures/target.c
 	@mkdir -p $(@D)
 	$(FIXTURE_CC) -std=c11 -D_GNU_SOURCE -O1 -o $@ $<
-
-$(BUILD)/tests/bench/queue: $(call objects,tests/bench/queue.c tests/fuzz/fake_runner.c) $(LIBRARY)
-	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ $(LIBS)
-
-.PHONY: bench-queue bench-workers
-bench-workers: $(PROGRAM)
-	@tests/bench/workers.sh $(PROGRAM)
-
-bench-queue: $(BUILD)/tests/bench/queue
-	@$<

@@ -371,7 +371,8 @@ static void a_timeout_on_a_new_path_waits_for_its_longer_run(void **state)
     prepare(slow_in_many_ways, FOLDER_OF("0"));
     options.foreign_paths[options.n_foreign_paths++] =
         FOLDER_OF("a", "b", "c", "d", "e", "f", "g", "h");
-    fuzz(11);
+    options.repeatable = false; /* so that a run costs its time, and not its branches */
+    fuzz(22);
     assert_true(stats.corpus_imported < 8 && count_files(instance, ".waiting/*") > 0);
     const char *waiting = shell("cat '%s'/.waiting/*", instance).out;
 

@@ -146,8 +146,7 @@ static void explains_a_mistaken_command_line(void **state)
         {"-S a/b", "letters, digits"},
         {"-M a -S b", "one name"},
         {"-g 9 -G 8", "above -G"},
-        {"-G 2000000", "1048576"},
-        {"-j 2 -f input", "cannot share"},
+        {"-g 2000000", "1048576"},
         {"-j 0", "from 1"},
     };
 

@@ -11,12 +11,3 @@ $(GUARDED)/heap-new: targets/bugs/heap_new.cc
 $(GUARDED)/contract $(GUARDED)/own-malloc: $(GUARDED)/%: tests/guard/fixtures/%.c
 	@mkdir -p $(@D)
 	$(CC) $(GUARDED_FLAGS) -fno-builtin -o $@ $<
-
-$(BUILD)/tests/bench/guard: $(call objects,tests/bench/guard.c) $(LIBRARY)
-	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ $(LIBS)
-
-BENCHMARKS += guard
-.PHONY: bench-guard
-bench-guard: $(BUILD)/tests/bench/guard $(PROGRAM) $(BUILD)/tests/bench/inputs
-	@$^ $(RUNS)

@@ -58,6 +58,19 @@ static void writes_work_and_are_undone_before_each_run(void **state)
     }
 }
 
+static void addresses_are_the_same_in_every_process(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < N_WHOLE_WAYS; i++) {
+        const char *command = format("%s ./ptortoise trace -i seeds/a -o /dev/null -- grep -F "
+                                     "'[heap]' /proc/self/maps",
+                                     whole_ways[i]);
+        const char *first = must("%s", command).out;
+        assert_contains(first, "[heap]");
+        assert_string_equal(must("%s", command).out, first);
+    }
+}
+
 static void scratch_space_is_bounded(void **state)
 {
     (void)state;
@@ -241,6 +254,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         place_test(writes_work_and_are_undone_before_each_run),
+        place_test(addresses_are_the_same_in_every_process),
         place_test(scratch_space_is_bounded),
         place_test(files_elsewhere_are_only_read),
         place_test(signals_reach_only_the_targets_own_processes),

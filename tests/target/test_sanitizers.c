@@ -31,7 +31,7 @@ static void each_report_is_a_bug_in_the_programs_own_code(void **state)
         {"clang-address", "wWmMfnhl",
          "use-after-free heap-overflow heap-overflow heap-overflow heap-overflow null-dereference"},
         {"gcc-undefined", "iI", "undefined-behaviour undefined-behaviour"},
-        {"clang-undefined", "iIn", "undefined-behaviour undefined-behaviour undefined-behaviour"},
+        {"clang-undefined", "iIn", "null-dereference undefined-behaviour undefined-behaviour"},
         {"clang-memory", "uh", "uninitialised-value"},
         {"clang-thread", "rh", "data-race"},
     };

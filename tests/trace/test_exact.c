@@ -9,7 +9,6 @@
 #include "fuzz/edge_lines.h"
 #include "fuzz/runner.h"
 #include "selftest/stepper.h"
-#include "target/environment.h"
 #include "tests/trace/traced.h"
 
 static bool is_traced(const char *name)
@@ -197,10 +196,5 @@ int main(void)
     /* The soft tracer refuses rseq, which a static program's own start-up would show. */
     setenv("GLIBC_TUNABLES", "glibc.pthread.rseq=0", 1);
     setenv("LC_ALL", "C", 1);
-    /* A static program's start-up counts its variables, so the stepper must pass as many. */
-    environment settings = environment_for(&(struct target){0}, (struct environment_options){0});
-    for (size_t i = 0; i < settings.count; i++)
-        putenv(settings.items[i]);
-    array_free(&settings);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

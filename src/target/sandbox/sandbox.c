@@ -373,6 +373,10 @@ static int drop_capabilities(void)
     if (syscall(SYS_capget, &header, sets))
         return -1;
     uint32_t kept = geteuid() == 0 ? sets[0].permitted & KEPT_CAPABILITIES : 0;
+    /* An exec that would give root a capability back also turns address randomisation on again. */
+    for (unsigned number = 0; prctl(PR_CAPBSET_READ, number) >= 0; number++)
+        if (!((uint64_t)kept >> number & 1))
+            prctl(PR_CAPBSET_DROP, number);
     sets[0] = (struct __user_cap_data_struct){.effective = kept, .permitted = kept};
     sets[1] = (struct __user_cap_data_struct){0};
     /* Or root would have them all again after exec. */

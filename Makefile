@@ -5,11 +5,12 @@
 # make test       run the tests (installs missing Debian packages)
 # make check      run the tests with what is installed; ONLY=decoder picks one folder of tests/,
 #                 and EXCEPT='stock/test_stock ...' leaves programs out
+# make quick      the formatting, the layers and all but the slow tests, in under three minutes
 # make test-harness  fuzz our own parsers with libFuzzer; SECONDS=10 each, ONLY=elf picks one
 # make test-install  install a fresh copy both ways in a scratch folder, and fuzz with each
 # make test-cluster  run a campaign on a one-node Slurm cluster of its own; needs root
 # make test-guest  run the pt tracer under Debian's kernel in QEMU; see kmod-notes/guest.md
-# make lint       clang-format, clang-tidy and shellcheck; `make format` rewrites the C files
+# make lint       clang-format, clang-tidy, shellcheck and the layers; `make format` rewrites the C files
 # make bench      print the speed ratios of docs/performance.md
 # make suite      install the evaluation's programs and seeds in build/suite; needs micromamba
 # make antifuzz   build the plain and the hardened parser in build/antifuzz
@@ -31,12 +32,13 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wfo
 LANGUAGE := -std=c11 -D_GNU_SOURCE -I. -Isrc
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -MMD -MP
 LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS)
-LIBS := -lipt -ldw -lelf -lcapstone -lZydis -lxxhash -lm -pthread
+LIBS := -lipt -ldw -lelf -lcapstone -lZydis -ljansson -lxxhash -lm -pthread
 
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
 
-LIBRARY_SOURCES := $(filter-out src/cli/% src/guard/lib/% src/trace/agent/% src/selftest/specimen/%, \
-	$(shell find cfg decoder src -name '*.c' -o -name '*.S'))
+AGENT_FOLDERS := src/agent/core src/agent/snapshot src/agent/soft
+LIBRARY_SOURCES := $(filter-out src/cli/% src/guard/lib/% $(addsuffix /%,$(AGENT_FOLDERS)) src/doctor/specimen/%, \
+	$(shell find cfg decoder src -name '*.c' -o -name '*.S' ! -name '*.lds.S'))
 CLI_SOURCES := $(wildcard src/cli/*.c)
 LIBRARY := $(BUILD)/libptortoise.a
 PROGRAM := $(BUILD)/ptortoise
@@ -61,7 +63,7 @@ $(BUILD)/obj/%.o: %.c | build-packages
 	$(COMPILE) -c -o $@ $<
 
 # gcc would keep the decoder's state in vector registers, which halves the speed of these loops.
-$(BUILD)/obj/decoder/sprint.o: LANGUAGE += -fno-tree-slp-vectorize
+$(BUILD)/obj/decoder/inner_loop.o: LANGUAGE += -fno-tree-slp-vectorize
 
 $(BUILD)/obj/%.o: %.S | build-packages
 	@mkdir -p $(@D)

@@ -4,14 +4,17 @@ SCRIPTS = $(wildcard .ci/run) $(shell find .scripts targets tests -name '*.sh')
 # An area's rules.mk adds to TIDY_ELSEWHERE the files that it checks with flags of its own.
 TIDY_GOALS := $(addprefix tidy/,$(filter-out %.h $(TIDY_ELSEWHERE),$(FILES)))
 
-.PHONY: lint format check-format check-scripts $(TIDY_GOALS)
-lint: check-format check-scripts $(TIDY_GOALS)
+.PHONY: lint format check-format check-scripts check-layers $(TIDY_GOALS)
+lint: check-format check-scripts check-layers $(TIDY_GOALS)
 
 format:
 	@clang-format -i $(FILES)
 
 check-format:
 	@clang-format --dry-run --Werror $(FILES)
+
+check-layers:
+	@.scripts/layers.sh $(CC) $(LANGUAGE) $(WARNINGS) -Werror
 
 check-scripts:
 	@shellcheck -x $(SCRIPTS)

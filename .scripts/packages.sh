@@ -7,7 +7,7 @@ set -eu
 # Each library, after the header that shows it to be there on any distribution.
 LIBRARIES='intel-pt.h:libipt-dev libelf.h:libelf-dev elfutils/libdw.h:libdw-dev
 capstone/capstone.h:libcapstone-dev Zydis/Zydis.h:libzydis-dev linux/perf_event.h:linux-libc-dev
-xxhash.h:libxxhash-dev'
+jansson.h:libjansson-dev xxhash.h:libxxhash-dev'
 
 packages_of() {
     case $1 in

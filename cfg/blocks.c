@@ -1,7 +1,7 @@
 /* Cuts the marked instructions into blocks, and turns the links into their edges. */
 #include "cfg/passes.h"
 
-#include "cfg/search.h"
+#include "base/search.h"
 
 static int by_source(const void *left, const void *right)
 {

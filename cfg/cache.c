@@ -28,20 +28,6 @@
 #define SUFFIX ".cfg"
 #define SCRATCH_SUFFIX SUFFIX ".XXXXXX"
 
-static char *cache_folder(void)
-{
-    const char *chosen = getenv("PTORTOISE_CACHE");
-    const char *caches = getenv("XDG_CACHE_HOME");
-    const char *home = getenv("HOME");
-
-    if (chosen && *chosen)
-        return strcmp(chosen, "off") == 0 || strcmp(chosen, "0") == 0 ? NULL : mem_strdup(chosen);
-    /* The XDG specification has relative paths ignored. */
-    if (caches && *caches == '/')
-        return mem_printf("%s/ptortoise", caches);
-    return home && *home == '/' ? mem_printf("%s/.cache/ptortoise", home) : NULL;
-}
-
 static uint64_t limit_in_bytes(void)
 {
     const char *text = getenv("PTORTOISE_CACHE_MB");
@@ -97,7 +83,7 @@ static bool hash_analyser(XXH3_state_t *state)
 
 char *cache_entry_path(const struct image *image, const struct risky_list *risky)
 {
-    char *folder = is_worth_caching(image) ? cache_folder() : NULL;
+    char *folder = is_worth_caching(image) ? file_cache_folder() : NULL;
     XXH3_state_t *state = folder ? XXH3_createState() : NULL;
     char *path = NULL;
 

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "cfg/image.h"
+#include "cfg/elf/image.h"
 
 enum metric {
     METRIC_FUNC, /* calls to risky functions at the edge's destination */

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "cfg/search.h"
+#include "base/search.h"
 
 #define BASE_STEPS (1U << 20)
 

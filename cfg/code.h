@@ -5,7 +5,7 @@
 #ifndef CFG_CODE_H
 #define CFG_CODE_H
 
-#include "cfg/facts.h"
+#include "cfg/elf/facts.h"
 #include "cfg/graph.h"
 
 struct mark {

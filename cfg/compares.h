@@ -8,7 +8,7 @@
 #include "base/array.h"
 #include "cfg/cfg.h"
 #include "cfg/comparers.h"
-#include "cfg/operand.h"
+#include "cfg/x86/operand.h"
 
 enum compare_kind {
     COMPARE_CMP,

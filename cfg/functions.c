@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "cfg/search.h"
+#include "base/search.h"
 #include "cfg/values.h"
 
 #define PUSH_RBP "\x55"

@@ -7,9 +7,9 @@
 
 #include "base/array.h"
 #include "base/map.h"
+#include "base/search.h"
 #include "cfg/cfg.h"
-#include "cfg/insn.h"
-#include "cfg/search.h"
+#include "cfg/x86/insn.h"
 
 #define CFG_NONE UINT32_MAX
 /* The analysis stops after this many branches, which bounds its memory. */

@@ -1,7 +1,7 @@
 /* Back edges by depth-first search, which marks an edge in every cycle, reducible or not. */
 #include "cfg/passes.h"
 
-#include "cfg/search.h"
+#include "base/search.h"
 
 enum colour {
     UNSEEN,

@@ -7,7 +7,7 @@
 #include "base/array.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "cfg/facts.h"
+#include "cfg/elf/facts.h"
 
 #define MAX_LIST_SIZE (4U << 20)
 #define MAX_SHOWN_ENTRIES 8

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "cfg/search.h"
+#include "base/search.h"
 #include "cfg/table_shape.h"
 
 /* A switch inside a case has no path to its table's address until the outer one is resolved. */

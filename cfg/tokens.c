@@ -3,7 +3,7 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "cfg/elf_tables.h"
+#include "cfg/elf/tables.h"
 #include "cfg/outline.h"
 
 #define MIN_STRING_LENGTH 3

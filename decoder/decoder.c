@@ -8,7 +8,7 @@
 struct decoder {
     struct machine machine;
     struct space space;
-    struct cache *cache;
+    struct walk_cache *cache;
     uint64_t fallbacks;
 };
 

@@ -4,7 +4,7 @@
  */
 #include "decoder/fast.h"
 
-#include "decoder/sprint.h"
+#include "decoder/inner_loop.h"
 
 /* The inner loops take a byte or more for each count, so no 32-bit count can wrap. */
 #define MAX_TRACE_SIZE ((size_t)1 << 31)
@@ -13,7 +13,7 @@
 
 struct pass {
     struct flow flow;
-    struct reader reader;
+    struct packet_reader reader;
     const struct pt_errata *errata;
     bool mode_known;    /* libipt reads no instruction before a MODE.Exec */
     bool mode_pending;  /* a MODE.Exec waits for its TIP.PGE */
@@ -22,30 +22,30 @@ struct pass {
     uint32_t overflows;
 };
 
-struct cache *cache_create(const struct machine *machine, struct space *space, bool plain)
+struct walk_cache *cache_create(const struct machine *machine, struct space *space, bool plain)
 {
-    struct cache *cache = mem_alloc(1, sizeof(*cache));
+    struct walk_cache *cache = mem_alloc(1, sizeof(*cache));
 
     cache->machine = machine;
     cache->plain = plain;
     blocks_init(&cache->blocks, space);
-    runs_init(&cache->runs);
+    paths_init(&cache->paths);
     return cache;
 }
 
-void cache_free(struct cache *cache)
+void cache_free(struct walk_cache *cache)
 {
     if (!cache)
         return;
     blocks_free(&cache->blocks);
-    runs_free(&cache->runs);
+    paths_free(&cache->paths);
     free(cache);
 }
 
-void cache_clear(struct cache *cache)
+void cache_clear(struct walk_cache *cache)
 {
     blocks_clear(&cache->blocks);
-    runs_clear(&cache->runs);
+    paths_clear(&cache->paths);
 }
 
 /* libipt takes an event only once the bits before it are used up. */
@@ -93,7 +93,7 @@ static bool is_status(enum packet_kind kind)
 }
 
 /* Erratum BDM70: a PSB+ just before a TIP.PGE may have a FUP, though tracing is off. */
-static bool pge_follows(struct reader ahead)
+static bool pge_follows(struct packet_reader ahead)
 {
     enum packet_kind kind = PACKET_END;
 
@@ -148,7 +148,7 @@ static bool take_psb(struct pass *pass, bool is_first)
 /* Erratum SKD010 may swallow the FUP after an OVF, unless what follows shows tracing to be off. */
 static bool may_lack_fup(const struct pass *pass)
 {
-    struct reader ahead = pass->reader;
+    struct packet_reader ahead = pass->reader;
     enum packet_kind kind = PACKET_END;
 
     if (!pass->errata->skd010)
@@ -167,7 +167,7 @@ static bool may_lack_fup(const struct pass *pass)
 static bool take_overflow(struct pass *pass)
 {
     struct flow *flow = &pass->flow;
-    struct reader ahead = pass->reader;
+    struct packet_reader ahead = pass->reader;
     enum packet_kind kind = PACKET_END;
 
     if (!use_up_bits(pass))
@@ -237,7 +237,7 @@ static bool take_transaction(struct pass *pass, bool aborts)
 /* A far branch may write a PIP or a VMCS, and a MODE.Exec, before its TIP. */
 static bool take_far_branch(struct pass *pass, enum packet_kind kind)
 {
-    enum ending ending = kind == PACKET_CONTEXT ? ENDING_FAR_TIP : ENDING_TIP;
+    enum path_ending ending = kind == PACKET_CONTEXT ? ENDING_FAR_TIP : ENDING_TIP;
 
     if (!use_up_bits(pass))
         return false;
@@ -311,9 +311,9 @@ static bool take_packet(struct pass *pass)
 static bool take_trace(struct pass *pass)
 {
     struct flow *flow = &pass->flow;
-    struct reader *reader = &pass->reader;
-    /* A run stops at a compressed return, so gathering many bits would not pay. */
-    struct sprints loops = sprints_choose(flow->cache->plain || flow->cache->tracks_calls);
+    struct packet_reader *reader = &pass->reader;
+    /* A path stops at a compressed return, so gathering many bits would not pay. */
+    struct inner_loops loops = inner_loops_choose(flow->cache->plain || flow->cache->tracks_calls);
 
     flow->n_last_bits = 1; /* which the software loop relies on */
     if (reader_next(reader) != PACKET_PSB || !take_psb(pass, true))
@@ -327,8 +327,8 @@ static bool take_trace(struct pass *pass)
     return true;
 }
 
-static bool try_trace(struct cache *cache, const uint8_t *packets, size_t size, struct hits *hits,
-                      struct verdict *verdict)
+static bool try_trace(struct walk_cache *cache, const uint8_t *packets, size_t size,
+                      struct hits *hits, struct verdict *verdict)
 {
     const struct pt_errata *errata = &cache->machine->libipt.errata;
     struct pass pass = {
@@ -339,23 +339,23 @@ static bool try_trace(struct cache *cache, const uint8_t *packets, size_t size, 
     flow_init(&pass.flow, cache);
     cache->wants_calls = false;
     if (!take_trace(&pass)) {
-        runs_discard(&cache->runs);
+        paths_discard(&cache->paths);
         return false;
     }
-    runs_commit(&cache->runs, hits);
+    paths_commit(&cache->paths, hits);
     verdict->overflows = pass.overflows;
     if (pass.reader.cut)
         verdict->quality = TRACE_TRUNCATED;
     return true;
 }
 
-static void track_calls(struct cache *cache, bool wanted)
+static void track_calls(struct walk_cache *cache, bool wanted)
 {
-    runs_clear(&cache->runs);
+    paths_clear(&cache->paths);
     cache->tracks_calls = wanted;
 }
 
-bool fast_run(struct cache *cache, const uint8_t *packets, size_t size, struct hits *hits,
+bool fast_run(struct walk_cache *cache, const uint8_t *packets, size_t size, struct hits *hits,
               struct verdict *verdict)
 {
     if (size > MAX_TRACE_SIZE)

@@ -40,3 +40,11 @@ void hits_free(struct hits *hits)
     free(hits->touched);
     *hits = (struct hits){0};
 }
+
+void hits_copy(struct hits *to, const struct hits *from)
+{
+    hits_clear(to);
+    hits_reserve(to, from->capacity);
+    for (size_t i = 0; i < from->n_touched; i++)
+        hits_add(to, from->touched[i], from->count[from->touched[i]]);
+}

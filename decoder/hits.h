@@ -17,6 +17,8 @@ void hits_reserve(struct hits *hits, size_t n_edges);
 /* Costs what was touched, not the size of the table. */
 void hits_clear(struct hits *hits);
 bool hits_equal(const struct hits *a, const struct hits *b);
+/* Makes `to` equal to `from`. */
+void hits_copy(struct hits *to, const struct hits *from);
 void hits_free(struct hits *hits);
 
 /* Of any edge, reserved or not. */

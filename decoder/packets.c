@@ -17,7 +17,7 @@
 
 const struct short_tnt short_tnts[256] = {TNT_64(0) TNT_64(64) TNT_64(128) TNT_64(192)};
 
-static inline bool holds(struct reader *reader, size_t size)
+static inline bool holds(struct packet_reader *reader, size_t size)
 {
     if ((size_t)(reader->end - reader->at) >= size)
         return true;
@@ -26,7 +26,8 @@ static inline bool holds(struct reader *reader, size_t size)
     return false;
 }
 
-static inline enum packet_kind take(struct reader *reader, size_t size, enum packet_kind kind)
+static inline enum packet_kind take(struct packet_reader *reader, size_t size,
+                                    enum packet_kind kind)
 {
     if (!holds(reader, size))
         return PACKET_END;
@@ -34,7 +35,7 @@ static inline enum packet_kind take(struct reader *reader, size_t size, enum pac
     return kind;
 }
 
-static inline enum packet_kind read_ip(struct reader *reader, enum packet_kind kind)
+static inline enum packet_kind read_ip(struct packet_reader *reader, enum packet_kind kind)
 {
     unsigned compression = reader->at[0] >> 5;
     size_t size = ip_packet_size(reader->at[0]);
@@ -53,7 +54,7 @@ static inline enum packet_kind read_ip(struct reader *reader, enum packet_kind k
     return take(reader, size, kind);
 }
 
-static inline enum packet_kind read_long_tnt(struct reader *reader)
+static inline enum packet_kind read_long_tnt(struct packet_reader *reader)
 {
     if (reader->end - reader->at < 8)
         return PACKET_ODD;
@@ -69,7 +70,7 @@ static inline enum packet_kind read_long_tnt(struct reader *reader)
     return take(reader, 8, PACKET_TNT);
 }
 
-static inline enum packet_kind read_tma(struct reader *reader)
+static inline enum packet_kind read_tma(struct packet_reader *reader)
 {
     if (!holds(reader, 7))
         return PACKET_END;
@@ -80,7 +81,7 @@ static inline enum packet_kind read_tma(struct reader *reader)
     return take(reader, 7, PACKET_SKIPPED);
 }
 
-static inline enum packet_kind read_extended(struct reader *reader)
+static inline enum packet_kind read_extended(struct packet_reader *reader)
 {
     if (!holds(reader, 2))
         return PACKET_END;
@@ -114,7 +115,7 @@ static inline enum packet_kind read_extended(struct reader *reader)
     }
 }
 
-static inline enum packet_kind read_mode(struct reader *reader)
+static inline enum packet_kind read_mode(struct packet_reader *reader)
 {
     enum {
         LEAF = 0xe0,
@@ -135,7 +136,7 @@ static inline enum packet_kind read_mode(struct reader *reader)
     return PACKET_ODD;
 }
 
-static inline enum packet_kind read_cyc(struct reader *reader)
+static inline enum packet_kind read_cyc(struct packet_reader *reader)
 {
     const uint8_t *at = reader->at;
     size_t size = 1;
@@ -152,7 +153,7 @@ static inline enum packet_kind read_cyc(struct reader *reader)
     return take(reader, size, PACKET_SKIPPED);
 }
 
-static inline enum packet_kind read_packet(struct reader *reader)
+static inline enum packet_kind read_packet(struct packet_reader *reader)
 {
     unsigned opcode = reader->at[0];
 
@@ -189,7 +190,7 @@ static inline enum packet_kind read_packet(struct reader *reader)
     }
 }
 
-enum packet_kind reader_next(struct reader *reader)
+enum packet_kind reader_next(struct packet_reader *reader)
 {
     while (reader->at < reader->end) {
         if (reader->end - reader->at > 16 && *reader->at == OPCODE_PAD)

@@ -57,7 +57,7 @@ enum packet_kind {
 };
 
 /* Copy it to look ahead. */
-struct reader {
+struct packet_reader {
     const uint8_t *at, *end;
     uint64_t last_ip;
     unsigned compression; /* of the last packet with an IP; only a PGD's may be IP_SUPPRESSED */
@@ -69,7 +69,7 @@ struct reader {
 };
 
 /* Reads the next packet that is not skipped. */
-enum packet_kind reader_next(struct reader *reader);
+enum packet_kind reader_next(struct packet_reader *reader);
 
 /* The bits of each short TNT, by its byte. `count` is 0 for the other bytes. */
 struct short_tnt {

@@ -18,7 +18,7 @@
  */
 static struct bytes copy_end(const uint8_t *packets, size_t size, size_t first_psb, size_t limit)
 {
-    struct reader reader = {.at = packets + first_psb, .end = packets + size};
+    struct packet_reader reader = {.at = packets + first_psb, .end = packets + size};
     const uint8_t *start = reader.at;
     uint64_t ip = 0; /* of the TIP.PGE before `start`, if that is no PSB */
 

@@ -1,20 +1,20 @@
 #include "decoder/walk.h"
 
-/* A longer run is split. No edge can then be taken more often than a run can say. */
-#define MAX_STEPS (RUN_MAX_TIMES - 1)
+/* A longer path is split. No edge can then be taken more often than a path can say. */
+#define MAX_STEPS (PATH_MAX_TIMES - 1)
 
-enum outcome {
+enum walk_result {
     GOES_ON,
     STOPPED,
     FAILED
 };
 
 struct walk {
-    struct cache *cache;
+    struct walk_cache *cache;
     const struct run_key *key;
-    struct run_body *body; /* `end_ip` is where the walk stands */
-    block_id block;        /* the one there, or MAP_NONE until it is needed */
-    edge_id pending;       /* the edge that led there */
+    struct path_body *body; /* `end_ip` is where the walk stands */
+    block_id block;         /* the one there, or MAP_NONE until it is needed */
+    edge_id pending;        /* the edge that led there */
     bool id_too_large;
     uint64_t return_ips[RETURN_STACK_SIZE];
     uint32_t edges[MAX_STEPS + 1];
@@ -32,8 +32,8 @@ static bool next_bit(const struct walk *walk)
 
 static void append_pending(struct walk *walk)
 {
-    walk->id_too_large |= walk->pending > RUN_MAX_EDGE_ID;
-    walk->edges[walk->body->n_edges++] = walk->pending << RUN_TIMES_BITS | 1;
+    walk->id_too_large |= walk->pending > PATH_MAX_EDGE_ID;
+    walk->edges[walk->body->n_edges++] = walk->pending << PATH_TIMES_BITS | 1;
     walk->pending = EDGE_NONE;
 }
 
@@ -43,7 +43,7 @@ static void settle(struct walk *walk)
     if (walk->pending == EDGE_NONE)
         return;
     for (size_t i = walk->body->n_edges; i-- > 0;) {
-        if (walk->edges[i] >> RUN_TIMES_BITS == walk->pending) {
+        if (walk->edges[i] >> PATH_TIMES_BITS == walk->pending) {
             walk->edges[i]++;
             walk->pending = EDGE_NONE;
             return;
@@ -52,21 +52,21 @@ static void settle(struct walk *walk)
     append_pending(walk);
 }
 
-static enum outcome stop(struct walk *walk, enum stop reason)
+static enum walk_result stop(struct walk *walk, enum path_stop reason)
 {
     walk->body->stop = reason;
     return STOPPED;
 }
 
-static enum outcome done_if(struct walk *walk, bool condition)
+static enum walk_result done_if(struct walk *walk, bool condition)
 {
     return condition ? stop(walk, STOP_DONE) : FAILED;
 }
 
 /* What every branch that is followed to `ip` does, but for its edge. */
-static enum outcome leave(struct walk *walk, const struct block *block, uint64_t ip)
+static enum walk_result leave(struct walk *walk, const struct block *block, uint64_t ip)
 {
-    struct run_body *body = walk->body;
+    struct path_body *body = walk->body;
 
     if (block->calls && walk->cache->tracks_calls) {
         walk->return_ips[body->n_calls++] = block->exits[0].ip;
@@ -78,7 +78,7 @@ static enum outcome leave(struct walk *walk, const struct block *block, uint64_t
     return body->arrives ? stop(walk, STOP_PAUSE) : GOES_ON;
 }
 
-static enum outcome take_exit(struct walk *walk, bool taken)
+static enum walk_result take_exit(struct walk *walk, bool taken)
 {
     struct blocks *blocks = &walk->cache->blocks;
     struct block *block = &blocks->all.items[walk->block];
@@ -95,16 +95,16 @@ static enum outcome take_exit(struct walk *walk, bool taken)
     return leave(walk, block, way.ip);
 }
 
-static enum outcome jump(struct walk *walk, const struct block *block, uint64_t ip)
+static enum walk_result jump(struct walk *walk, const struct block *block, uint64_t ip)
 {
     walk->pending = space_edge(walk->cache->blocks.space, block->last_ip, ip);
     walk->block = MAP_NONE;
     return leave(walk, block, ip);
 }
 
-static enum outcome take_compressed_return(struct walk *walk, const struct block *block)
+static enum walk_result take_compressed_return(struct walk *walk, const struct block *block)
 {
-    struct run_body *body = walk->body;
+    struct path_body *body = walk->body;
 
     if (!next_bit(walk))
         return FAILED;
@@ -120,9 +120,9 @@ static enum outcome take_compressed_return(struct walk *walk, const struct block
 }
 
 /* A branch that only a TIP can resolve. */
-static enum outcome take_tip(struct walk *walk, const struct block *block)
+static enum walk_result take_tip(struct walk *walk, const struct block *block)
 {
-    enum ending ending = walk->key->ending;
+    enum path_ending ending = walk->key->ending;
 
     if (ending == ENDING_TRACE || ending == ENDING_CUT_TIP)
         return stop(walk, STOP_DONE);
@@ -135,7 +135,7 @@ static enum outcome take_tip(struct walk *walk, const struct block *block)
 }
 
 /* With the bits used up and a TIP.PGD next: the rules of libipt and of the reference engine. */
-static enum outcome seek_exit(struct walk *walk, const struct block *block)
+static enum walk_result seek_exit(struct walk *walk, const struct block *block)
 {
     const struct machine *machine = walk->cache->machine;
     uint64_t target = block->exits[1].ip;
@@ -153,9 +153,9 @@ static enum outcome seek_exit(struct walk *walk, const struct block *block)
     return done_if(walk, block->branch == BRANCH_FAR);
 }
 
-static enum outcome take_branch(struct walk *walk, const struct block *block)
+static enum walk_result take_branch(struct walk *walk, const struct block *block)
 {
-    enum ending ending = walk->key->ending;
+    enum path_ending ending = walk->key->ending;
     bool has_bits = bits_left(walk) > 0;
 
     if (block->branch == BRANCH_NONE || (ending == ENDING_FAR_TIP && block->privileged))
@@ -175,7 +175,7 @@ static enum outcome take_branch(struct walk *walk, const struct block *block)
     return take_exit(walk, taken);
 }
 
-static enum outcome step(struct walk *walk, bool may_go_on)
+static enum walk_result step(struct walk *walk, bool may_go_on)
 {
     struct blocks *blocks = &walk->cache->blocks;
     const struct run_key *key = walk->key;
@@ -201,10 +201,10 @@ static enum outcome step(struct walk *walk, bool may_go_on)
     return take_branch(walk, block);
 }
 
-struct run *walk_run(struct cache *cache, const struct run_key *key)
+struct cached_path *walk_path(struct walk_cache *cache, const struct run_key *key)
 {
-    struct run_body body = {.end_ip = key->start};
-    enum outcome outcome = GOES_ON;
+    struct path_body body = {.end_ip = key->start};
+    enum walk_result outcome = GOES_ON;
     struct walk walk; /* the arrays need no clearing, which would cost more than most walks */
 
     walk.cache = cache;
@@ -222,6 +222,6 @@ struct run *walk_run(struct cache *cache, const struct run_key *key)
         append_pending(&walk);
     if (outcome == FAILED || walk.id_too_large)
         return NULL;
-    return runs_add(&cache->runs, key->start, run_key_shape(key), key->target, &body,
-                    walk.return_ips, walk.edges);
+    return paths_add(&cache->paths, key->start, run_key_shape(key), key->target, &body,
+                     walk.return_ips, walk.edges);
 }

@@ -1,21 +1,21 @@
-/* Works out a new run by walking the code, branch by branch, as libipt would. */
+/* Works out a new path by walking the code, branch by branch, as libipt would. */
 #ifndef DECODER_WALK_H
 #define DECODER_WALK_H
 
 #include "decoder/blocks.h"
 #include "decoder/machine.h"
-#include "decoder/runs.h"
+#include "decoder/paths.h"
 
 /* The depth of the CPU's return stack, and of libipt's. */
 #define RETURN_STACK_SIZE 64
 
 /* What the fast engine keeps from one trace to the next. */
-struct cache {
+struct walk_cache {
     const struct machine *machine;
     struct blocks blocks;
-    struct runs runs;
+    struct path_cache paths;
     bool plain;
-    /* Whether runs note their calls. Most traces compress no return, and are faster without. */
+    /* Whether paths note their calls. Most traces compress no return, and are faster without. */
     bool tracks_calls;
     bool wants_calls; /* a walk has failed for the lack of them */
 };
@@ -23,16 +23,16 @@ struct cache {
 struct run_key {
     uint64_t start, bits, target;
     unsigned n_bits;
-    enum ending ending;
+    enum path_ending ending;
     bool enters;
 };
 
 static inline uint64_t run_key_shape(const struct run_key *key)
 {
-    return run_shape(key->bits, key->n_bits, key->ending) | (key->enters ? RUN_ENTERS : 0);
+    return path_shape(key->bits, key->n_bits, key->ending) | (key->enters ? PATH_ENTERS : 0);
 }
 
-/* Adds the run to the cache. Returns NULL if the packets and the code are libipt's business. */
-struct run *walk_run(struct cache *cache, const struct run_key *key);
+/* Adds the path to the cache. Returns NULL if the packets and the code are libipt's business. */
+struct cached_path *walk_path(struct walk_cache *cache, const struct run_key *key);
 
 #endif

@@ -22,3 +22,11 @@ test-programs: $(PROGRAM) $(TEST_PROGRAMS) $(TEST_FIXTURES)
 
 check: test-programs
 	@JOBS=$(or $(JOBS),$$(nproc)) tests/support/run-programs.sh $(TEST_PROGRAMS)
+
+# These wait for campaigns, or run many programs.
+SLOW_TESTS := stock/test_stock guard/test_guard solve/test_magic target/test_sandbox \
+	target/test_sanitizers target/test_findings trace/test_exact trace/test_outcomes
+
+.PHONY: quick
+quick: check-layers check-format
+	@$(MAKE) -s -j"$$(nproc)" WERROR=1 check EXCEPT='$(SLOW_TESTS)'

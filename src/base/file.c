@@ -118,6 +118,55 @@ int file_write_atomic(const char *path, const char *scratch_path, const void *da
     return result;
 }
 
+bool file_exists(const char *folder, const char *name)
+{
+    char *path = mem_printf("%s/%s", folder, name);
+    bool found = access(path, F_OK) == 0;
+
+    free(path);
+    return found;
+}
+
+bool file_starts_with(const char *path, const char *magic)
+{
+    struct bytes start;
+    struct error unreadable;
+    bool result = file_read_start(path, strlen(magic), &start, &unreadable) == 0 &&
+                  strcmp((char *)start.data, magic) == 0;
+
+    free(start.data);
+    return result;
+}
+
+strings file_children(const char *folder)
+{
+    struct dirent **names = NULL;
+    int count = scandir(folder, &names, NULL, versionsort);
+    strings paths = {0};
+
+    for (int i = 0; i < count; i++) {
+        if (names[i]->d_name[0] != '.')
+            array_push(&paths, mem_printf("%s/%s", folder, names[i]->d_name));
+        free(names[i]);
+    }
+    free(names);
+    return paths;
+}
+
+char *file_cache_folder(void)
+{
+    const char *chosen = getenv("PTORTOISE_CACHE");
+    const char *caches = getenv("XDG_CACHE_HOME");
+    const char *home = getenv("HOME");
+
+    if (chosen && *chosen)
+        return strcmp(chosen, "off") == 0 || strcmp(chosen, "0") == 0 ? NULL : mem_strdup(chosen);
+    /* The XDG specification has relative paths ignored. */
+    if (caches && *caches == '/')
+        return mem_printf("%s/ptortoise", caches);
+    return home && *home == '/' ? mem_printf("%s/.cache/ptortoise", home) : NULL;
+}
+
 int file_make_dirs(const char *path, struct error *err)
 {
     char *prefix = mem_strdup(path);

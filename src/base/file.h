@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/strings.h"
 
 struct bytes {
     uint8_t *data;
@@ -31,6 +32,15 @@ int file_write_atomic(const char *path, const char *scratch_path, const void *da
 
 /* Writes through interruptions and short writes. Returns 0, or -1 with errno. */
 int file_write_all(int fd, const void *data, size_t size);
+
+/* Whether `folder` has something by that name, which may hold slashes. */
+bool file_exists(const char *folder, const char *name);
+bool file_starts_with(const char *path, const char *magic);
+/* The paths of what is in a folder, without dot files, and with numbers in order. The caller frees
+ * them. */
+strings file_children(const char *folder);
+/* The folder for what can be made again, which the caller frees; or NULL if there is none. */
+char *file_cache_folder(void);
 
 /* As `mkdir -p`. */
 int file_make_dirs(const char *path, struct error *err);

@@ -47,3 +47,12 @@ char *mem_printf(const char *format, ...)
     va_end(args);
     return checked(length < 0 ? NULL : text);
 }
+
+FILE *mem_stream(char **text, size_t *size)
+{
+    FILE *stream = open_memstream(text, size);
+
+    if (!stream)
+        abort();
+    return stream;
+}

@@ -7,6 +7,7 @@
 #define BASE_MEMORY_H
 
 #include <stddef.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
@@ -20,5 +21,7 @@ void *mem_resize(void *block, size_t count, size_t item_size) __attribute__((ret
 void *mem_copy(const void *data, size_t size) __attribute__((returns_nonnull));
 char *mem_strdup(const char *text) __attribute__((returns_nonnull));
 char *mem_printf(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+/* open_memstream: once the stream is closed, `text` holds what was written. */
+FILE *mem_stream(char **text, size_t *size) __attribute__((returns_nonnull));
 
 #endif

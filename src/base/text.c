@@ -50,27 +50,16 @@ char *text_printable(const char *text)
     return copy;
 }
 
-char *text_json(const char *text)
+json_t *text_json(const char *text)
 {
-    static const char hex[] = "0123456789abcdef";
-    char *json = mem_alloc(strlen(text) + 1, sizeof("\\u00ff"));
-    char *out = json;
-
-    *out++ = '"';
-    for (const unsigned char *at = (const unsigned char *)text; *at;) {
-        size_t length = printable_length(at);
-        if (length == 0) {
-            out = stpcpy(out, "\\u00");
-            *out++ = hex[*at >> 4];
-            *out++ = hex[*at++ & 15];
-            continue;
-        }
-        if (*at == '"' || *at == '\\')
-            *out++ = '\\';
-        out = mempcpy(out, at, length);
-        at += length;
-    }
-    *out = '"';
+    if (!text)
+        return json_null();
+    json_t *json = json_string(text);
+    if (json)
+        return json;
+    char *safe = text_printable(text);
+    json = json_string(safe);
+    free(safe);
     return json;
 }
 

@@ -2,6 +2,7 @@
 #ifndef BASE_TEXT_H
 #define BASE_TEXT_H
 
+#include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -17,7 +18,7 @@ char *text_printable(const char *text);
 /* `text` as one word for sh. The caller frees it. */
 char *text_shell_word(const char *text);
 
-/* `text` as a JSON string, quotes included, and always valid UTF-8. The caller frees it. */
-char *text_json(const char *text);
+/* A JSON string, or null for NULL. Text that is not UTF-8 is first made printable. */
+json_t *text_json(const char *text);
 
 #endif

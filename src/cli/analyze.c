@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "cfg/listing.h"
 #include "cfg/survey.h"
+#include "cfg/x86/disassembly.h"
 #include "cli/commands.h"
 
 #define DEFAULT_TOP 10
@@ -152,42 +152,38 @@ static void print_summary(const struct analysis *analysis, uint64_t top)
     print_heaviest(analysis, top);
 }
 
-static void print_json_functions(const struct analysis *analysis)
+static json_t *address_json(uint64_t vaddr)
 {
-    for (size_t i = 0; i < analysis->outline->function_count; i++) {
-        const struct outline_function *function = &analysis->outline->functions[i];
-        const struct totals *totals = &analysis->survey.functions[i];
-        printf("%s\n    {\"name\": ", i ? "," : "");
-        put_and_free(text_json(function->name));
-        printf(", \"start\": \"0x%" PRIx64 "\", \"end\": \"0x%" PRIx64
-               "\", \"blocks\": %u, \"func\": %u, \"loop\": %u, \"bb\": %u}",
-               function->start, function->end, totals->blocks, totals->of[METRIC_FUNC],
-               totals->of[METRIC_LOOP], totals->of[METRIC_BB]);
-    }
+    return json_sprintf("0x%" PRIx64, vaddr);
 }
 
 static void print_json(const struct analysis *analysis)
 {
     const struct cfg *cfg = analysis->cfg;
-    const char *separator = "";
+    json_t *functions = json_array(), *edges = json_array();
 
-    fputs("{\n  \"file\": ", stdout);
-    put_and_free(text_json(analysis->path));
-    printf(",\n  \"complete\": %s,\n  \"functions\": [", cfg->gave_up ? "false" : "true");
-    print_json_functions(analysis);
-    fputs("\n  ],\n  \"edges\": [", stdout);
+    for (size_t i = 0; i < analysis->outline->function_count; i++) {
+        const struct outline_function *function = &analysis->outline->functions[i];
+        const struct totals *totals = &analysis->survey.functions[i];
+        json_array_append_new(functions,
+                              json_pack("{so so so si si si si}", "name", text_json(function->name),
+                                        "start", address_json(function->start), "end",
+                                        address_json(function->end), "blocks", totals->blocks,
+                                        "func", totals->of[METRIC_FUNC], "loop",
+                                        totals->of[METRIC_LOOP], "bb", totals->of[METRIC_BB]));
+    }
     for (size_t i = 0; i < cfg->edges.count; i++) {
         const struct cfg_edge *edge = &cfg->edges.items[i];
         const uint16_t *weight = analysis->survey.edge_weights[i].of;
-        if (!cfg_edge_is_traced(edge))
-            continue;
-        printf("%s\n    {\"src\": \"0x%" PRIx64 "\", \"dst\": \"0x%" PRIx64
-               "\", \"func\": %u, \"loop\": %u, \"bb\": %u, \"kind\": \"%s\"}",
-               separator, edge->src, edge->dst, weight[METRIC_FUNC], weight[METRIC_LOOP],
-               weight[METRIC_BB], edge_kinds[edge->kind]);
-        separator = ",";
+        if (cfg_edge_is_traced(edge))
+            json_array_append_new(edges,
+                                  json_pack("{so so si si si ss}", "src", address_json(edge->src),
+                                            "dst", address_json(edge->dst), "func",
+                                            weight[METRIC_FUNC], "loop", weight[METRIC_LOOP], "bb",
+                                            weight[METRIC_BB], "kind", edge_kinds[edge->kind]));
     }
-    puts("\n  ]\n}");
+    cli_print_json(json_pack("{so sb so so}", "file", text_json(analysis->path), "complete",
+                             !cfg->gave_up, "functions", functions, "edges", edges));
 }
 
 /* Inside a label's quotes. Graphviz reads backslashes and HTML entities there. */
@@ -215,12 +211,11 @@ static void put_dot_function(const struct analysis *analysis, uint64_t vaddr)
         put_dot_text(analysis->outline->functions[function].name);
 }
 
-static void print_dot_block(const struct analysis *analysis, struct listing *listing,
-                            uint32_t index)
+static void print_dot_block(const struct analysis *analysis, uint32_t index)
 {
     const struct cfg_block *block = &analysis->cfg->blocks.items[index];
     const struct totals *totals = &analysis->survey.blocks[index];
-    char text[LISTING_TEXT_SIZE];
+    char text[INSN_TEXT_SIZE];
     struct insn insn;
     uint64_t at = block->start;
 
@@ -230,7 +225,7 @@ static void print_dot_block(const struct analysis *analysis, struct listing *lis
                                    : "white");
     for (int lines = 0; at < block->end && insn_read(&analysis->cfg->reader, at, &insn); lines++) {
         if (lines < MAX_LISTED_INSTRUCTIONS || at + insn.length == block->end) {
-            listing_text(listing, at, text);
+            disassemble_at(analysis->cfg->reader.image, at, text);
             printf("%" PRIx64 "  %s", at, text);
             if (insn.kind == INSN_CALL) {
                 fputs("  ; ", stdout);
@@ -292,20 +287,18 @@ static int print_dot(const struct analysis *analysis, const char *wanted, struct
         return refuse_function(analysis, wanted, err);
 
     const struct outline_function *function = &analysis->outline->functions[index];
-    struct listing *listing = listing_open(analysis->cfg->reader.image);
     fputs("digraph cfg {\n  labelloc=t; label=\"", stdout);
     put_dot_text(function->name);
     puts("\";\n  node [shape=box, style=filled, fontname=monospace];");
     for (uint32_t i = 0; i < function->block_count; i++) {
         size_t count = 0;
         const struct cfg_edge *edges = cfg_successors(analysis->cfg, function->blocks[i], &count);
-        print_dot_block(analysis, listing, function->blocks[i]);
+        print_dot_block(analysis, function->blocks[i]);
         for (size_t e = 0; e < count; e++)
             if (edges[e].kind != EDGE_CALL)
                 print_dot_edge(analysis, function->blocks[i], &edges[e]);
     }
     puts("}");
-    listing_close(listing);
     return 0;
 }
 

@@ -57,6 +57,13 @@ void cli_warn(const char *format, ...)
     va_end(args);
 }
 
+void cli_print_json(json_t *document)
+{
+    json_dumpf(document, stdout, JSON_INDENT(1));
+    putchar('\n');
+    json_decref(document);
+}
+
 void cli_misuse(const struct command *command, const char *format, ...)
 {
     va_list args;

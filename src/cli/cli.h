@@ -3,6 +3,7 @@
 #define CLI_CLI_H
 
 #include <getopt.h>
+#include <jansson.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -20,6 +21,9 @@ int cli_fail(const struct error *err);
 /* One line on standard error, after "note: " or "warning: ". */
 void cli_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void cli_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Prints a document on standard output, and releases it. */
+void cli_print_json(json_t *document);
 
 /* Says what is wrong with the command line, points to --help and exits with 1. */
 _Noreturn void cli_misuse(const struct command *command, const char *format, ...)

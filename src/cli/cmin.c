@@ -1,12 +1,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/file_list.h"
 #include "cli/commands.h"
 #include "cli/guarded_run.h"
 #include "cli/meter.h"
-#include "fuzz/listing.h"
-#include "fuzz/runner.h"
-#include "fuzz/schedule.h"
+#include "fuzz/schedule/schedule.h"
+#include "run/runner.h"
 #include "triage/distil.h"
 
 #define DEFAULT_TIMEOUT_MS 1000
@@ -36,7 +36,7 @@ struct job {
     const char *input_path, *output_path, *risky_path;
     enum accounting accounting;
 
-    struct listing files;
+    struct file_list files;
     struct risky_list *risky;
     struct guard *guard;
     struct runner *runner;
@@ -79,18 +79,18 @@ static void parse_options(int argc, char **argv, struct job *job)
 
 static int prepare_folders(struct job *job, struct error *err)
 {
-    struct listing old = {0};
+    struct file_list old = {0};
 
-    if (listing_read(job->input_path, NULL, &job->files, err))
+    if (file_list_read(job->input_path, NULL, &job->files, err))
         return -1;
     if (job->files.paths.count == 0) {
         error_set(err, "there are no files in %s", job->input_path);
         return error_remedy(err, "give -i a folder of inputs, such as OUT/default/queue");
     }
-    if (file_make_dirs(job->output_path, err) || listing_read(job->output_path, NULL, &old, err))
+    if (file_make_dirs(job->output_path, err) || file_list_read(job->output_path, NULL, &old, err))
         return -1;
     size_t n_old = old.paths.count;
-    listing_free(&old);
+    strings_free(&old.paths);
     if (n_old == 0)
         return 0;
     error_set(err, "%s is not empty", job->output_path);
@@ -116,7 +116,7 @@ static int take_input(struct job *job, const char *path, struct bytes input, str
         reject(job, path, "it crashes the program under the heap guard");
         return 0;
     }
-    if (runner_run(job->runner, input.data, input.size, job->run.timeout_ms, &run, err))
+    if (runner_run(job->runner, input, job->run.timeout_ms, &run, err))
         return -1;
     if (run.ending.outcome != OUTCOME_EXITED) {
         reject(job, path,
@@ -231,7 +231,7 @@ static int run_cmin(int argc, char **argv)
     risky_list_free(job.risky);
     distillery_free(&job.distillery);
     array_free(&job.usable);
-    listing_free(&job.files);
+    strings_free(&job.files.paths);
     run_options_free(&job.run);
     return failed ? cli_fail(&err) : 0;
 }

@@ -11,8 +11,8 @@
 #include "cli/commands.h"
 #include "cli/meter.h"
 #include "compare/csv.h"
-#include "compare/sitting.h"
 #include "compare/summary.h"
+#include "compare/trial_pool.h"
 #include "report/html.h"
 
 #define PAGE_FILE "index.html"
@@ -43,7 +43,7 @@ static const char help[] =
     "  ptortoise compare -o results readelf.plan\n";
 
 struct options {
-    struct sitting_options sitting;
+    struct trial_pool_options pool;
     const char *folder, *plan_path, *baseline;
     ARRAY(const char *) only;
     unsigned n_trials;
@@ -88,11 +88,11 @@ static void parse_options(int argc, char **argv, struct options *options)
         if (option == 'o')
             options->folder = optarg;
         else if (option == 'j')
-            options->sitting.n_jobs = (unsigned)cli_number(command, "-j", optarg, 1, CPU_SETSIZE);
+            options->pool.n_jobs = (unsigned)cli_number(command, "-j", optarg, 1, CPU_SETSIZE);
         else if (option == ONLY)
             array_push(&options->only, optarg);
         else if (option == STOP_AFTER)
-            options->sitting.last_start_ms = duration("--stop-after", optarg);
+            options->pool.last_start_ms = duration("--stop-after", optarg);
         else if (option == TRIALS)
             options->n_trials =
                 (unsigned)cli_number(command, "--trials", optarg, 1, PLAN_MAX_TRIALS);
@@ -101,7 +101,7 @@ static void parse_options(int argc, char **argv, struct options *options)
         else if (option == BASELINE)
             options->baseline = optarg;
         else if (option == DISCARD)
-            options->sitting.discards_folders = true;
+            options->pool.discards_folders = true;
         else
             options->runs_nothing = true;
     }
@@ -197,26 +197,26 @@ static void tell_ended(const char *name, size_t n_left, const struct record *rec
 static int run_trials(const struct options *options, const struct plan *plan, size_t *n_failed,
                       struct error *err)
 {
-    struct sitting_options sitting = options->sitting;
+    struct trial_pool_options pool = options->pool;
     char *folder = realpath(options->folder, NULL);
     bool *programs = choose(options, &plan->programs);
     bool *configurations = choose(options, &plan->configurations);
     int lock = open(options->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC), result = 0;
     struct results results = {0};
 
-    sitting.folder = folder;
-    sitting.wants_program = programs;
-    sitting.wants_configuration = configurations;
-    sitting.stop = meter_catch_interrupt();
-    sitting.planned = tell_planned;
-    sitting.ended = tell_ended;
+    pool.folder = folder;
+    pool.wants_program = programs;
+    pool.wants_configuration = configurations;
+    pool.stop = meter_catch_interrupt();
+    pool.planned = tell_planned;
+    pool.ended = tell_ended;
     if (!folder || lock < 0) {
         result = error_errno(err, "cannot open %s", options->folder);
     } else if (flock(lock, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK) {
         error_set(err, "another comparison is running in %s", options->folder);
         result = error_remedy(err, "wait for it, or add --no-run to see its results so far");
     } else if (results_read(plan, options->folder, &results, err) ||
-               sitting_run(&results, &sitting, n_failed, err)) {
+               trial_pool_run(&results, &pool, n_failed, err)) {
         result = -1;
     }
     if (lock >= 0)
@@ -243,9 +243,7 @@ static int write_files(const char *folder, const struct results *results, struct
     for (size_t i = 0; i < COUNT_OF(files) && result == 0; i++) {
         char *path = mem_printf("%s/%s", folder, files[i].name), *text = NULL;
         size_t size;
-        FILE *out = open_memstream(&text, &size);
-        if (!out)
-            abort();
+        FILE *out = mem_stream(&text, &size);
         files[i].write(out, results);
         fclose(out);
         result = file_write_atomic(path, NULL, text, size, err);
@@ -274,7 +272,7 @@ static int report(const char *folder, const struct plan *plan, struct error *err
 
 static int run(int argc, char **argv)
 {
-    struct options options = {.sitting.n_jobs = 1};
+    struct options options = {.pool.n_jobs = 1};
     struct plan plan;
     struct error err;
     size_t n_failed = 0;

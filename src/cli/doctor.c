@@ -1,9 +1,9 @@
 #include <stdio.h>
 
 #include "cli/commands.h"
-#include "selftest/bug_report.h"
-#include "selftest/selftest.h"
-#include "selftest/settings.h"
+#include "doctor/bug_report.h"
+#include "doctor/selftest.h"
+#include "doctor/settings.h"
 
 #define DEFAULT_REPORT "ptortoise-selftest.txt"
 

@@ -9,12 +9,12 @@
 #include "base/deadline.h"
 #include "cli/afl_variables.h"
 #include "cli/commands.h"
-#include "cli/fuzz_workers.h"
 #include "cli/run_options.h"
 #include "cli/status.h"
-#include "fuzz/manifest.h"
+#include "doctor/selftest.h"
 #include "fuzz/ptfuzz.h"
-#include "selftest/selftest.h"
+#include "fuzz/workers.h"
+#include "store/manifest.h"
 
 #define DEFAULT_SOLVE_PERCENT 15
 #define MAX_NAME_LENGTH 50
@@ -78,9 +78,8 @@ enum {
 struct options {
     struct campaign_options campaign;
     struct run_options run;
-    struct team_options team;
+    struct pool_options pool;
     const char *crash_command;
-    char *profiled_program;
     bool has_profile, departs_from_profile;
     bool has_input, has_metric, has_name;
 };
@@ -203,7 +202,7 @@ static void take_option(struct options *options, int option, const char *value)
         campaign->out_path = value;
         break;
     case 'j':
-        options->team.n_workers = (unsigned)cli_number(command, "-j", value, 1, MAX_WORKERS);
+        options->pool.n_workers = (unsigned)cli_number(command, "-j", value, 1, MAX_WORKERS);
         break;
     case 'x':
         take_another(campaign->dictionaries, &campaign->n_dictionaries, MAX_DICTIONARIES, option,
@@ -290,7 +289,7 @@ static int inherit_target(struct options *options, struct manifest *stored, stru
     bool has_program = tracer->target.argv;
     bool resumes =
         (!campaign->seeds_path || campaign->may_resume) && manifest_read(folder, stored, err) == 0;
-    target_notes notes = {0};
+    strings notes = {0};
 
     free(folder);
     if (!resumes) /* with a program, the campaign finds out what is amiss */
@@ -346,7 +345,7 @@ static void parse_options(int argc, char **argv, struct options *options)
     };
     struct campaign_options *campaign = &options->campaign;
 
-    *options = (struct options){campaign_defaults(), .team.n_workers = 1};
+    *options = (struct options){campaign_defaults(), .pool.n_workers = 1};
     if (getrandom(&campaign->seed, sizeof(campaign->seed), GRND_NONBLOCK) < 0)
         campaign->seed = clock_now_us();
     options->run.heap_guard = GUARD_QUEUE;
@@ -367,7 +366,7 @@ static void parse_options(int argc, char **argv, struct options *options)
     campaign->heap_guard = options->run.heap_guard;
     campaign->stop = &stop_requested;
     /* The paper found that each metric reaches bugs that the other two miss. */
-    options->team.spreads_metrics = !options->has_metric && options->team.n_workers >= METRIC_COUNT;
+    options->pool.spreads_metrics = !options->has_metric && options->pool.n_workers >= METRIC_COUNT;
 }
 
 /* The first signal ends the campaign within a few seconds. One that comes later ends it now. */
@@ -418,24 +417,27 @@ static int run(int argc, char **argv)
         return cli_fail(&err);
     options.campaign.tracer = options.run.tracer;
     options.campaign.tracer.for_campaign = true;
-    if (options.has_profile && ptfuzz_configure(&options.campaign, &options.profiled_program, &err))
+    struct ptfuzz_map *map = options.has_profile ? mem_alloc(1, sizeof(*map)) : NULL;
+    if (map && ptfuzz_configure(&options.campaign, map, &err)) {
+        ptfuzz_free(map);
         return cli_fail(&err);
+    }
     char **whole_command = mem_alloc((size_t)argc + 2, sizeof(char *));
     whole_command[0] = program_invocation_name;
     memcpy(whole_command + 1, argv, (size_t)argc * sizeof(char *));
     options.campaign.command = whole_command;
 
-    struct status status = {is_set("AFL_NO_UI"), options.team.n_workers,
+    struct status status = {is_set("AFL_NO_UI"), options.pool.n_workers,
                             .crash_command = options.crash_command};
     struct listener listener = status_listener(&status);
     handle_signals();
-    int failed = options.team.n_workers > 1
-                     ? workers_run(&options.campaign, options.team, &listener, &end, &err)
+    int failed = options.pool.n_workers > 1
+                     ? workers_run(&options.campaign, options.pool, &listener, &end, &err)
                      : campaign_run(&options.campaign, &listener, &end, &err);
     status_close(&status, failed ? NULL : endings[end]);
     manifest_free(&stored);
     run_options_free(&options.run);
-    free(options.profiled_program);
+    ptfuzz_free(map);
     free(whole_command);
     return failed ? cli_fail(&err) : 0;
 }

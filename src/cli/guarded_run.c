@@ -15,9 +15,9 @@ struct guard *guarded_run_open(struct run_options *options)
         return NULL;
     }
     /* Until an input has shown what the program can do without. */
-    guard_desk(guard)->setting.aligned = GUARD_ALL_ALIGNED;
+    guard_control(guard)->setting.aligned = GUARD_ALL_ALIGNED;
     if (options->heap_guard == GUARD_ALWAYS)
-        guard_apply(guard, &options->tracer);
+        options->tracer.preload = guard_preload(guard);
     return guard;
 }
 
@@ -30,9 +30,9 @@ int guarded_run_examine(struct guard *guard, const struct run_options *options, 
     if (guard_examine_fully(guard, input, options->timeout_ms, out, err))
         return -1;
     /* A run that shows no error loses nothing by alignment, and is then as the program expects. */
-    guard_desk(guard)->setting = out->outcome == OUTCOME_CRASHED
-                                     ? out->setting
-                                     : (struct guard_setting){GUARD_END, GUARD_ALL_ALIGNED};
+    guard_control(guard)->setting = out->outcome == OUTCOME_CRASHED
+                                        ? out->setting
+                                        : (struct guard_setting){GUARD_END, GUARD_ALL_ALIGNED};
     return 0;
 }
 
@@ -40,11 +40,11 @@ void guarded_run_explain(const struct tracer_options *target, struct bytes input
                          unsigned timeout_ms)
 {
     struct finding *finding = mem_alloc(1, sizeof(*finding));
-    struct lab *lab = NULL;
+    struct analyzer *analyzer = analyzer_create(target, GUARD_ALWAYS, NULL);
     struct error err;
 
-    if (lab_open(target, GUARD_ALWAYS, timeout_ms, &lab, &err) ||
-        lab_investigate(lab, input, finding, &err)) {
+    analyzer_set_timeout(analyzer, timeout_ms);
+    if (analyzer_examine(analyzer, input, finding, &err)) {
         cli_warn("the target crashes under the heap guard, but %s", err.cause);
     } else if (finding->seen.outcome != OUTCOME_CRASHED) {
         cli_note("the target crashed under the heap guard, but not every time");
@@ -53,6 +53,6 @@ void guarded_run_explain(const struct tracer_options *target, struct bytes input
         cli_note("under the heap guard: %s", line);
         free(line);
     }
-    lab_close(lab);
+    analyzer_close(analyzer);
     free(finding);
 }

@@ -4,9 +4,9 @@
 
 #include "cli/commands.h"
 #include "cli/meter.h"
-#include "report/census.h"
 #include "report/drcov.h"
 #include "report/page.h"
+#include "report/queue_replay.h"
 
 #define DEFAULT_PAGE "report.html"
 
@@ -75,9 +75,7 @@ struct document {
 
 static FILE *document_begin(struct document *document)
 {
-    document->out = open_memstream(&document->text, &document->size);
-    if (!document->out)
-        abort();
+    document->out = mem_stream(&document->text, &document->size);
     return document->out;
 }
 
@@ -115,32 +113,32 @@ static int document_save(struct document *document, const char *path, const char
     return 0;
 }
 
-static int save_drcov(const char *path, const struct atlas *atlas)
+static int save_drcov(const char *path, const struct block_coverage *blocks)
 {
     struct document document;
     struct error err;
 
-    if (atlas->modules.count == 0) {
+    if (blocks->modules.count == 0) {
         error_set(&err, "%s is not written: no input of the queue gave any coverage", path);
         error_remedy(&err, "run this where the campaign's program is installed");
         return cli_fail(&err);
     }
-    drcov_write(document_begin(&document), atlas);
+    drcov_write(document_begin(&document), blocks);
     return document_save(&document, path, "--drcov");
 }
 
 static int save(const struct options *options, const struct history *history,
-                const struct sightings *sightings, const struct atlas *atlas)
+                const struct first_finds *first_finds, const struct block_coverage *blocks)
 {
     char *default_path = mem_printf("%s/" DEFAULT_PAGE, options->out_path);
     struct document page;
 
     for (size_t i = 0; i < history->notices.count; i++)
         cli_warn("%s", history->notices.items[i]);
-    page_write(document_begin(&page), history, sightings, atlas);
+    page_write(document_begin(&page), history, first_finds, blocks);
     int code = document_save(&page, options->page_path ? options->page_path : default_path, "-o");
     if (options->drcov_path)
-        code |= save_drcov(options->drcov_path, atlas);
+        code |= save_drcov(options->drcov_path, blocks);
     free(default_path);
     return code;
 }
@@ -160,22 +158,22 @@ static int report(const struct options *options, struct history *history)
     struct meter meter = {0};
     struct triage_options runs = {
         .run.kind = options->tracer, .context = &meter, .stop = meter_catch_interrupt()};
-    struct sightings sightings = {0};
-    struct atlas atlas = {0};
+    struct first_finds first_finds = {0};
+    struct block_coverage blocks = {0};
     struct error err;
 
     if (!options->runs_nothing) {
         runs.progress = show_queue_progress;
-        census_take(history, &runs, &atlas);
+        queue_replay(history, &runs, &blocks);
         runs.progress = show_crash_progress;
-        sightings_find(history, options->out_path, &runs, &sightings);
+        first_finds_find(history, options->out_path, &runs, &first_finds);
         meter_clear(&meter);
     }
     error_set(&err, "interrupted, so nothing was written");
     error_remedy(&err, "--no-run gives a shorter report at once");
-    int code = *runs.stop ? cli_fail(&err) : save(options, history, &sightings, &atlas);
-    sightings_free(&sightings);
-    atlas_free(&atlas);
+    int code = *runs.stop ? cli_fail(&err) : save(options, history, &first_finds, &blocks);
+    first_finds_free(&first_finds);
+    block_coverage_free(&blocks);
     return code;
 }
 

@@ -82,9 +82,7 @@ static void draw(struct status *status)
     frame.rows = window.ws_row ? window.ws_row : 24;
     for (size_t i = 0; i < shown; i++)
         frame.messages[i] = status->held_back.items[status->held_back.count - shown + i];
-    FILE *out = open_memstream(&text, &size);
-    if (!out)
-        return;
+    FILE *out = mem_stream(&text, &size);
     status_frame_draw(&frame, out);
     fclose(out);
     send_to_terminal(text);

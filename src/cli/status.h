@@ -3,8 +3,9 @@
 #define CLI_STATUS_H
 
 #include "base/array.h"
+#include "base/strings.h"
 #include "fuzz/listener.h"
-#include "fuzz/stats.h"
+#include "store/stats.h"
 #include "trace/tracer.h"
 #include "triage/groups.h"
 
@@ -19,7 +20,7 @@ struct status {
     struct tracer_choice choice;
     bool fuzzing, on_screen;
     uint64_t start_us, next_line_us;
-    ARRAY(char *) held_back; /* messages that came while the screen was up */
+    strings held_back; /* messages that came while the screen was up */
     char *last_crash_path;
 };
 

@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "base/version.h"
+#include "fuzz/schedule/schedule.h"
 
 #define FULL_WIDTH 80
 #define FULL_HEIGHT 24

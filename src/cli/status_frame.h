@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "fuzz/stats.h"
+#include "store/stats.h"
 
 #define FRAME_MESSAGES 3
 

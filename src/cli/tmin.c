@@ -8,7 +8,6 @@
 #include "cli/commands.h"
 #include "cli/guarded_run.h"
 #include "cli/meter.h"
-#include "fuzz/coverage.h"
 #include "triage/describe.h"
 #include "triage/minimise.h"
 
@@ -36,10 +35,9 @@ struct job {
     struct meter meter;
     uint64_t n_runs;
 
-    struct lab *lab;
+    struct analyzer *analyzer;
     struct finding finding;
 
-    struct risky_list *risky;
     struct guard *guard;
     struct runner *runner;
     struct ending ending;
@@ -72,18 +70,13 @@ static int keeps_bug(void *context, struct bytes candidate, bool *holds, struct 
     struct job *job = context;
 
     count_run(job);
-    return lab_repeat(job->lab, candidate, &job->finding, holds, err);
-}
-
-static bool takes(const struct hits *hits, edge_id edge)
-{
-    return edge < hits->capacity && hits->count[edge];
+    return analyzer_repeat(job->analyzer, candidate, &job->finding, holds, err);
 }
 
 static bool lacks_none(const struct job *job, const struct hits *hits, const struct hits *wanted)
 {
     for (size_t i = 0; i < wanted->n_touched; i++)
-        if (!takes(hits, wanted->touched[i]) && !takes(&job->unstable, wanted->touched[i]))
+        if (!hits_on(hits, wanted->touched[i]) && !hits_on(&job->unstable, wanted->touched[i]))
             return false;
     return true;
 }
@@ -104,9 +97,9 @@ static int keeps_edges(void *context, struct bytes candidate, bool *holds, struc
     struct run run;
 
     count_run(job);
-    if (runner_run(job->runner, candidate.data, candidate.size, timeout_ms, &run, err) ||
+    if (runner_run(job->runner, candidate, timeout_ms, &run, err) ||
         (is_like_first(job, &run) && run.ending.outcome == OUTCOME_EXITED &&
-         runner_confirm(job->runner, candidate.data, candidate.size, timeout_ms, &run, err)))
+         runner_rerun_fresh(job->runner, candidate, timeout_ms, &run, err)))
         return -1;
     *holds = is_like_first(job, &run);
     return 0;
@@ -116,7 +109,7 @@ static void mark_missing(struct job *job, const struct hits *hits, const struct 
 {
     hits_reserve(&job->unstable, edge_table_count(runner_edges(job->runner)));
     for (size_t i = 0; i < wanted->n_touched; i++)
-        if (!takes(hits, wanted->touched[i]))
+        if (!hits_on(hits, wanted->touched[i]))
             hits_add(&job->unstable, wanted->touched[i], 1);
 }
 
@@ -126,16 +119,14 @@ static int learn_edges(struct job *job, struct error *err)
 
     if (job->run.heap_guard == GUARD_ALWAYS)
         job->guard = guarded_run_open(&job->run);
-    if (risky_list_load(NULL, &job->risky, err) ||
-        runner_open(&job->run.tracer, job->risky, &job->runner, err))
+    if (runner_open(&job->run.tracer, NULL, &job->runner, err))
         return -1;
     for (int i = 0; i < STABILITY_RUNS && job->ending.outcome == OUTCOME_EXITED; i++) {
-        if (runner_run(job->runner, job->input.data, job->input.size, job->run.timeout_ms, &run,
-                       err))
+        if (runner_run(job->runner, job->input, job->run.timeout_ms, &run, err))
             return -1;
         if (i == 0) {
             job->ending = run.ending;
-            coverage_copy_hits(&job->edges, run.hits);
+            hits_copy(&job->edges, run.hits);
         }
         mark_missing(job, run.hits, &job->edges);
         mark_missing(job, &job->edges, run.hits);
@@ -155,13 +146,14 @@ static int learn_edges(struct job *job, struct error *err)
 
 static int choose_test(struct job *job, struct minimiser *minimiser, struct error *err)
 {
-    if (lab_open(&job->run.tracer, job->run.heap_guard, job->run.timeout_ms, &job->lab, err) ||
-        lab_investigate(job->lab, job->input, &job->finding, err))
+    job->analyzer = analyzer_create(&job->run.tracer, job->run.heap_guard, NULL);
+    analyzer_set_timeout(job->analyzer, job->run.timeout_ms);
+    if (analyzer_examine(job->analyzer, job->input, &job->finding, err))
         return -1;
     if (job->finding.seen.refusal[0])
-        return lab_explain_refusal(&job->finding, err);
-    if (lab_why_unguarded(job->lab) && job->run.heap_guard != GUARD_ALWAYS)
-        cli_note("%s", lab_why_unguarded(job->lab));
+        return analyzer_explain_refusal(&job->finding, err);
+    if (analyzer_why_unguarded(job->analyzer) && job->run.heap_guard != GUARD_ALWAYS)
+        cli_note("%s", analyzer_why_unguarded(job->analyzer));
     if (job->finding.seen.outcome != OUTCOME_CRASHED) {
         minimiser->test = keeps_edges;
         return learn_edges(job, err);
@@ -217,8 +209,7 @@ static int run_tmin(int argc, char **argv)
         file_read(job->input_path, MAX_MINIMISED_SIZE, &job->input, &err) || shrink(job, &err);
     runner_close(job->runner);
     guard_close(job->guard);
-    lab_close(job->lab);
-    risky_list_free(job->risky);
+    analyzer_close(job->analyzer);
     hits_free(&job->edges);
     hits_free(&job->unstable);
     free(job->input.data);

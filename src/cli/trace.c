@@ -5,13 +5,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/affinity.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "cli/commands.h"
 #include "cli/guarded_run.h"
-#include "fuzz/affinity.h"
-#include "fuzz/edge_lines.h"
-#include "fuzz/runner.h"
+#include "run/edge_lines.h"
+#include "run/runner.h"
 
 #define DEFAULT_TIMEOUT_MS 10000
 #define MAX_TRACED_INPUT_SIZE ((size_t)256 << 20)
@@ -153,7 +153,7 @@ static int trace(const struct options *options, struct runner *runner, struct by
     struct run run;
 
     for (uint64_t done = 0; done < options->repeat; done++) {
-        if (runner_run(runner, input.data, input.size, options->run.timeout_ms, &run, &err))
+        if (runner_run(runner, input, options->run.timeout_ms, &run, &err))
             return cli_fail(&err);
         if (done == 0)
             start_us = clock_now_us();
@@ -168,7 +168,6 @@ static int trace(const struct options *options, struct runner *runner, struct by
 static int run_trace(int argc, char **argv)
 {
     struct options options = {.repeat = 1};
-    struct risky_list *risky = NULL;
     struct runner *runner = NULL;
     struct bytes input = {0};
     struct error err;
@@ -182,9 +181,8 @@ static int run_trace(int argc, char **argv)
     const struct tracer_options target = options.run.tracer;
     struct guard *guard = guarded_run_open(&options.run);
     struct guard_verdict verdict = {0};
-    if (risky_list_load(NULL, &risky, &err) ||
-        guarded_run_examine(guard, &options.run, input, &verdict, &err) ||
-        runner_open(&options.run.tracer, risky, &runner, &err))
+    if (guarded_run_examine(guard, &options.run, input, &verdict, &err) ||
+        runner_open(&options.run.tracer, NULL, &runner, &err))
         code = cli_fail(&err);
     else
         code = trace(&options, runner, input);
@@ -194,7 +192,6 @@ static int run_trace(int argc, char **argv)
         code = EXIT_CRASHED;
     }
     guard_close(guard);
-    risky_list_free(risky);
     run_options_free(&options.run);
     free(input.data);
     return code;

@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/meter.h"
 #include "cli/run_options.h"
+#include "triage/json.h"
 
 #define MAX_DEPTH 64
 #define SHOWN_FRAMES 12
@@ -138,7 +139,7 @@ static void print_bug(const struct bug *bug, size_t number)
     put_safely("  debug        ", bug->gdb_command, "\n\n");
 }
 
-static void print_paths(const char *title, const triage_lines *paths)
+static void print_paths(const char *title, const strings *paths)
 {
     for (size_t i = 0; i < MIN(paths->count, SHOWN_UNREPRODUCED); i++)
         put_safely(title, paths->items[i], "\n");
@@ -147,7 +148,7 @@ static void print_paths(const char *title, const triage_lines *paths)
 static void print_text(const struct triage *triage)
 {
     const struct {
-        const triage_lines *paths;
+        const strings *paths;
         const char *title, *summary;
     } others[] = {
         {&triage->unreproduced, "did not crash: ", "did not crash again"},
@@ -169,78 +170,6 @@ static void print_text(const struct triage *triage)
         }
     }
     putchar('\n');
-}
-
-static void put_json(const char *before, const char *text)
-{
-    char *quoted = text ? text_json(text) : mem_strdup("null");
-
-    printf("%s%s", before, quoted);
-    free(quoted);
-}
-
-static void put_stack_json(const char *key, const struct bug_stack *stack)
-{
-    printf(",\n   \"%s\": [", key);
-    for (size_t i = 0; i < stack->frames.count; i++)
-        put_json(i ? ", " : "", stack->frames.items[i].text);
-    putchar(']');
-}
-
-static void put_bug_json(const struct bug *bug)
-{
-    char address[24];
-
-    snprintf(address, sizeof(address), "0x%" PRIx64, bug->address);
-    put_json("\n  {\"kind\": ", bug->kind);
-    put_json(", \"id\": ", bug->id);
-    put_json(",\n   \"place\": ", bug->place.text);
-    put_json(",\n   \"summary\": ", bug->summary);
-    put_json(",\n   \"access\": ", bug->access);
-    put_json(", \"address\": ", bug->has_address ? address : NULL);
-    put_json(", \"instruction\": ", bug->instruction);
-    printf(",\n   \"signal\": %d, \"needs_guard\": %s, \"reproduced\": %u, \"tries\": %u, "
-           "\"stacks\": %zu",
-           bug->signal, bug->needs_guard ? "true" : "false", bug->n_reproduced, bug->n_tries,
-           bug->n_stacks);
-    put_json(",\n   \"smallest\": ", bug->inputs.items[0].path);
-    printf(",\n   \"inputs\": [");
-    for (size_t i = 0; i < bug->inputs.count; i++)
-        put_json(i ? ", " : "", bug->inputs.items[i].path);
-    putchar(']');
-    put_stack_json("frames", &bug->stack);
-    put_stack_json("freed_at", &bug->freed_at);
-    put_stack_json("allocated_at", &bug->allocated_at);
-    printf(",\n   \"branches\": [");
-    for (size_t i = 0; i < bug->branches.count; i++) {
-        put_json(i ? ", {\"kind\": " : "{\"kind\": ", bug->branches.items[i].kind);
-        put_json(", \"from\": ", bug->branches.items[i].from.text);
-        put_json(", \"to\": ", bug->branches.items[i].to.text);
-        putchar('}');
-    }
-    put_json("],\n   \"command\": ", bug->command);
-    put_json(",\n   \"gdb\": ", bug->gdb_command);
-    putchar('}');
-}
-
-static void put_paths_json(const char *key, const triage_lines *paths)
-{
-    printf("],\n \"%s\": [", key);
-    for (size_t i = 0; i < paths->count; i++)
-        put_json(i ? ", " : "", paths->items[i]);
-}
-
-static void print_json(const struct triage *triage)
-{
-    printf("{\"files\": %zu,\n \"bugs\": [", triage->n_files);
-    for (size_t i = 0; i < triage->bugs.count; i++) {
-        fputs(i ? "," : "", stdout);
-        put_bug_json(&triage->bugs.items[i]);
-    }
-    put_paths_json("unreproduced", &triage->unreproduced);
-    put_paths_json("timed_out", &triage->timed_out);
-    put_paths_json("out_of_memory", &triage->out_of_memory);
-    puts("]}");
 }
 
 static void show_progress(void *meter, size_t done, size_t total)
@@ -265,8 +194,10 @@ static int run_triage(int argc, char **argv)
         cli_note("%s", triage.notes.items[i]);
     for (size_t i = 0; i < triage.warnings.count; i++)
         cli_warn("%s", triage.warnings.items[i]);
-    if (!failed)
-        (options.json ? print_json : print_text)(&triage);
+    if (!failed && options.json)
+        cli_print_json(triage_json(&triage));
+    else if (!failed)
+        print_text(&triage);
     triage_free(&triage);
     run_options_free(&options.run);
     return failed ? cli_fail(&err) : 0;

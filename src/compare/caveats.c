@@ -16,7 +16,7 @@ static void add_distinct(char **list, const char *text)
     *list = longer;
 }
 
-struct survey {
+struct caveat_counts {
     char *processors, *tracers, *versions;
     const struct record *first; /* of the program */
     bool mixes_files, mixes_processors, lacks_guard;
@@ -24,7 +24,7 @@ struct survey {
 };
 
 static void survey_round(const struct results *results, size_t program, unsigned index,
-                         struct survey *survey)
+                         struct caveat_counts *survey)
 {
     const char *processor = NULL;
 
@@ -46,12 +46,13 @@ static void survey_round(const struct results *results, size_t program, unsigned
     }
 }
 
-static void survey_program(const struct results *results, size_t program, struct survey *survey,
-                           text_list *caveats)
+static void survey_program(const struct results *results, size_t program,
+                           struct caveat_counts *survey, strings *caveats)
 {
     const char *name = results->plan->programs.items[program].name;
 
-    *survey = (struct survey){survey->processors, survey->tracers, .versions = survey->versions};
+    *survey =
+        (struct caveat_counts){survey->processors, survey->tracers, .versions = survey->versions};
     for (unsigned index = 0; index < results->plan->n_trials; index++)
         survey_round(results, program, index, survey);
     if (survey->mixes_files)
@@ -76,7 +77,7 @@ static void survey_program(const struct results *results, size_t program, struct
 void summary_describe(const struct results *results, struct summary *summary)
 {
     const struct plan *plan = results->plan;
-    struct survey survey = {0};
+    struct caveat_counts survey = {0};
 
     if (results->n_done < results->n_planned)
         array_push(&summary->caveats, mem_printf("Only %zu of the plan's %zu trials are done.",

@@ -17,7 +17,7 @@
 #define MAX_TIMEOUT_MS 3600000
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+-."
 
-enum place {
+enum plan_place {
     AT_TOP = 1,
     IN_PROGRAM = 2,
     IN_CONFIGURATION = 4,
@@ -44,7 +44,7 @@ struct reader {
     const char *path;
     char *folder;
     struct plan_text text;
-    enum place place;
+    enum plan_place place;
     struct section *section;
 };
 
@@ -202,8 +202,9 @@ static int read_file(struct plan *plan, const char *path, unsigned depth, struct
         result = error_errno(err, "cannot find the folder of %s", path);
     for (char *line; result == 0 && (line = plan_text_next(&reader.text));) {
         const char *included = NULL;
-        result = line[0] == '[' ? take_heading(&reader, line, err)
-                                : take_setting(&reader, line, &included, err);
+        result = plan_text_check(line, err) ? -1
+                 : line[0] == '['           ? take_heading(&reader, line, err)
+                                            : take_setting(&reader, line, &included, err);
         if (included) {
             char *other =
                 mem_printf("%.*s%s", *included == '/' ? 0 : folder_length, path, included);

@@ -9,47 +9,19 @@
 
 #define MAX_PLAN_SIZE (1 << 20)
 
-static void convert_utf16(struct bytes *file)
+/* Replaces the file's bytes with UTF-8. Says whether they were text. */
+static bool decode(struct bytes *file)
 {
+    bool is_utf16 = file->size >= 2 && file->data[0] >= 0xfe;
     size_t in_left = file->size, out_left = 2 * file->size;
     char *text = mem_alloc(out_left + 1, 1), *in = (char *)file->data, *out = text;
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    iconv_t converter = iconv_open("UTF-8", is_utf16 ? "UTF-16" : "UTF-8");
+    bool is_text = iconv(converter, &in, &in_left, &out, &out_left) == 0;
 
-    if (converter == (iconv_t)-1) {
-        free(text);
-        return;
-    }
-    if (iconv(converter, &in, &in_left, &out, &out_left) == (size_t)-1) {
-        free(text);
-    } else {
-        free(file->data);
-        *file = (struct bytes){(uint8_t *)text, (size_t)(out - text)};
-    }
     iconv_close(converter);
-}
-
-/* Undoes what other systems, word processors and web pages put in. Nothing gets longer. */
-static void make_plain(char *text)
-{
-    static const char *const swaps[][2] = {
-        {"\r\n", "\n"},  {"\r", "\n"},     {"\ufeff", ""},   {"\u200b", ""},
-        {"\x1a", ""},    {"\u00a0", " "},  {"\t", " "},      {"\u2018", "'"},
-        {"\u2019", "'"}, {"\u201c", "\""}, {"\u201d", "\""},
-    };
-    char *out = text;
-
-    while (*text) {
-        size_t i = 0;
-        while (i < COUNT_OF(swaps) && strncmp(text, swaps[i][0], strlen(swaps[i][0])) != 0)
-            i++;
-        if (i == COUNT_OF(swaps)) {
-            *out++ = *text++;
-        } else {
-            text += strlen(swaps[i][0]);
-            out = mempcpy(out, swaps[i][1], strlen(swaps[i][1]));
-        }
-    }
-    *out = '\0';
+    free(file->data);
+    *file = (struct bytes){(uint8_t *)text, (size_t)(out - text)};
+    return is_text && strlen(text) == file->size;
 }
 
 int plan_text_read(const char *path, struct plan_text *out, struct error *err)
@@ -58,15 +30,29 @@ int plan_text_read(const char *path, struct plan_text *out, struct error *err)
 
     if (file_read(path, MAX_PLAN_SIZE, &file, err))
         return error_remedy(err, "a plan is a text file; `ptortoise compare --help` shows one");
-    if (file.size >= 2 && (!memcmp(file.data, "\xff\xfe", 2) || !memcmp(file.data, "\xfe\xff", 2)))
-        convert_utf16(&file);
-    if (memchr(file.data, '\0', file.size)) {
+    if (!decode(&file)) {
         free(file.data);
-        error_set(err, "%s is not text", path);
+        error_set(err, "%s is not text in UTF-8 or UTF-16", path);
         return error_remedy(err, "save the plan as UTF-8");
     }
-    *out = (struct plan_text){.all = (char *)file.data, .next = (char *)file.data};
-    make_plain(out->all);
+    char *text = (char *)file.data;
+    *out = (struct plan_text){text, .next = text + (strncmp(text, "\ufeff", 3) == 0 ? 3 : 0)};
+    for (; *text; text++)
+        if (*text == '\t' || *text == '\r')
+            *text = *text == '\t' || text[1] == '\n' ? ' ' : '\n';
+    return 0;
+}
+
+int plan_text_check(const char *line, struct error *err)
+{
+    static const char *const lookalikes[] = {"\u00a0", "\u200b", "\u2018",
+                                             "\u2019", "\u201c", "\u201d"};
+
+    for (size_t i = 0; i < COUNT_OF(lookalikes); i++)
+        if (strstr(line, lookalikes[i])) {
+            error_set(err, "the line has a typographic quote or space");
+            return error_remedy(err, "type it again in a plain text editor");
+        }
     return 0;
 }
 

@@ -17,6 +17,9 @@ int plan_text_read(const char *path, struct plan_text *out, struct error *err);
  */
 char *plan_text_next(struct plan_text *text);
 
+/* Refuses a word processor's quotes and spaces, which would pass for part of a word. */
+int plan_text_check(const char *line, struct error *err);
+
 /* Cuts the blanks off both ends, in place. */
 char *plan_text_trim(char *text);
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "fuzz/fields.h"
+#include "store/fields.h"
 
 #define FORMAT 1
 #define MAX_RECORD_SIZE (16 << 20)

@@ -4,8 +4,8 @@
 #include <stdio.h>
 
 #include "base/hash.h"
-#include "fuzz/runner.h"
 #include "guard/guard.h"
+#include "run/runner.h"
 #include "triage/triage.h"
 
 /* Generous, since an input that is cut off here costs its fuzzer coverage. */
@@ -17,7 +17,6 @@ struct replay {
     struct record *record;
     struct tracer_options target;
     unsigned timeout_ms;
-    struct risky_list *risky;
     struct runner *runner;
     struct guard *guard;
     ARRAY(bool) reached; /* by edge */
@@ -35,16 +34,13 @@ static int replay_open(struct replay *replay, struct error *err)
                                                  extension ? extension + (*extension == '.') : NULL,
                                              .target.cwd = replay->job->cwd};
     replay->timeout_ms = MAX(LEAST_TIMEOUT_MS, TIMEOUT_FACTOR * program->timeout_ms);
-    if (risky_list_load(NULL, &replay->risky, err))
-        return -1;
-    return runner_open(&replay->target, replay->risky, &replay->runner, err);
+    return runner_open(&replay->target, NULL, &replay->runner, err);
 }
 
 static void replay_close(struct replay *replay)
 {
     runner_close(replay->runner);
     guard_close(replay->guard);
-    risky_list_free(replay->risky);
     array_free(&replay->reached);
     array_free(&replay->suspects);
     map_free(&replay->seen);
@@ -92,9 +88,9 @@ static int run_entry(struct replay *replay, struct bytes input, uint64_t cpu_ms,
     struct guard_verdict verdict;
     struct run run;
 
-    if (runner_run(replay->runner, input.data, input.size, replay->timeout_ms, &run, err) ||
+    if (runner_run(replay->runner, input, replay->timeout_ms, &run, err) ||
         (adds_edges(replay, &run) &&
-         runner_confirm(replay->runner, input.data, input.size, replay->timeout_ms, &run, err)))
+         runner_rerun_fresh(replay->runner, input, replay->timeout_ms, &run, err)))
         return -1;
     if (run.ending.outcome == OUTCOME_EXITED && run.quality == TRACE_COMPLETE)
         count_edges(replay, run.hits, cpu_ms);
@@ -146,7 +142,7 @@ static int take_find(struct replay *replay, struct find find, struct error *err)
 
 static int take_seeds(struct replay *replay, struct error *err)
 {
-    const struct listing *seeds = replay->job->seeds;
+    const struct file_list *seeds = replay->job->seeds;
     uint64_t *figures = replay->record->figures;
 
     for (size_t i = 0; i < seeds->paths.count; i++)

@@ -9,7 +9,8 @@
 
 struct replay_job {
     const struct subject *judge; /* the program to run */
-    const struct listing *seeds; /* count as found at the start, whatever the fuzzer made of them */
+    const struct file_list
+        *seeds; /* count as found at the start, whatever the fuzzer made of them */
     const char *cwd;
     const char *suspects_path; /* a new folder, for a copy of each input that is triaged */
     const volatile sig_atomic_t *stop;

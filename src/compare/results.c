@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "fuzz/listing.h"
+#include "base/file_list.h"
 
 const struct measure_name measure_names[MEASURE_COUNT] = {
     {"edges", "Edges"},
@@ -80,16 +80,16 @@ int results_read(const struct plan *plan, const char *folder, struct results *ou
 {
     size_t width = plan->configurations.count, n_cells = plan->programs.count * width;
     char *records = mem_printf("%s/" RECORDS_FOLDER, folder);
-    struct listing files = {0};
+    struct file_list files = {0};
     bool failed = false;
 
     *out = (struct results){plan, mem_alloc(n_cells, sizeof(struct cell)),
                             .n_planned = n_cells * plan->n_trials};
     for (size_t i = 0; i < n_cells && !failed; i++)
         failed = read_cell(out, records, i / width, i % width, err);
-    failed = failed || listing_read(records, NULL, &files, err);
+    failed = failed || file_list_read(records, NULL, &files, err);
     out->n_strangers = files.paths.count - MIN(files.paths.count, out->n_done);
-    listing_free(&files);
+    strings_free(&files.paths);
     free(records);
     return failed ? -1 : 0;
 }

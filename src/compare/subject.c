@@ -7,23 +7,16 @@
 
 #include "base/file.h"
 #include "base/hash.h"
-#include "fuzz/manifest.h"
+#include "store/manifest.h"
 #include "target/program.h"
 
 #define VARIABLE_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 #define GIVEN_VARIABLES " SEEDS OUT CPU RUN_OPTIONS "
 
-void words_add(word_list *words, const char *word)
+void words_add(strings *words, const char *word)
 {
     array_push(words, mem_strdup(word));
     array_reserve(words, words->count + 1);
-}
-
-void words_free(word_list *words)
-{
-    for (size_t i = 0; i < words->count; i++)
-        free(words->items[i]);
-    array_free(words);
 }
 
 /* Only $NAME and ${NAME} in capitals, so that defaults and a script's own variables pass. */
@@ -50,7 +43,7 @@ static int check_variables(const struct section *section, const char *text, cons
     return 0;
 }
 
-static int expand(const struct section *section, enum plan_key key, word_list *words,
+static int expand(const struct section *section, enum plan_key key, strings *words,
                   struct error *err)
 {
     const char *text = section->values[key] ? section->values[key] : "";
@@ -107,7 +100,7 @@ static int find_program(struct subject *subject, struct error *err)
 static int find_seeds(struct subject *subject, struct error *err)
 {
     const struct section *section = subject->section;
-    word_list words = {0};
+    strings words = {0};
 
     if (expand(section, KEY_SEEDS, &words, err))
         return -1;
@@ -118,8 +111,8 @@ static int find_seeds(struct subject *subject, struct error *err)
         free(subject->seeds_path);
         subject->seeds_path = longer;
     }
-    words_free(&words);
-    if (listing_read(subject->seeds_path, NULL, &subject->seeds, err))
+    strings_free(&words);
+    if (file_list_read(subject->seeds_path, NULL, &subject->seeds, err))
         return blame(section, err);
     if (subject->seeds.paths.count == 0)
         return error_set(err, "%s: %s holds no seeds", section->where, subject->seeds_path);
@@ -141,20 +134,20 @@ int subject_find(const struct section *program, struct subject *out, struct erro
 
 void subject_free(struct subject *subject)
 {
-    words_free(&subject->argv);
-    listing_free(&subject->seeds);
+    strings_free(&subject->argv);
+    strings_free(&subject->seeds.paths);
     free(subject->seeds_path);
 }
 
 int subject_check_fuzzer(const struct section *configuration, struct error *err)
 {
     const char *command = configuration->values[KEY_COMMAND];
-    word_list words = {0};
+    strings words = {0};
 
     if (command)
         return check_variables(configuration, command, GIVEN_VARIABLES, err);
     int result = expand(configuration, KEY_OPTIONS, &words, err);
-    words_free(&words);
+    strings_free(&words);
     return result;
 }
 
@@ -177,8 +170,7 @@ static void set_variables(const struct subject *subject, const char *out_path)
     free(options);
 }
 
-static int add_our_fuzzer(const struct section *configuration, word_list *command,
-                          struct error *err)
+static int add_our_fuzzer(const struct section *configuration, strings *command, struct error *err)
 {
     char *self = realpath("/proc/self/exe", NULL);
 
@@ -196,7 +188,7 @@ static int add_our_fuzzer(const struct section *configuration, word_list *comman
 }
 
 int subject_command(const struct subject *subject, const struct section *configuration,
-                    const char *out_path, word_list *command, struct error *err)
+                    const char *out_path, strings *command, struct error *err)
 {
     set_variables(subject, out_path);
     setenv("PLAN_DIR", configuration->folder, 1);

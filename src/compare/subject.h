@@ -2,20 +2,17 @@
 #ifndef COMPARE_SUBJECT_H
 #define COMPARE_SUBJECT_H
 
+#include "base/file_list.h"
+#include "base/strings.h"
 #include "compare/plan.h"
-#include "fuzz/listing.h"
 
-/* `items` ends with a NULL that is not counted, once a word has been added. */
-typedef ARRAY(char *) word_list;
-
-void words_add(word_list *words, const char *word);
-void words_free(word_list *words);
+void words_add(strings *words, const char *word);
 
 struct subject {
     const struct section *section;
-    word_list argv; /* the program's path is absolute, as is that of the seeds */
+    strings argv; /* the program's path is absolute, as is that of the seeds */
     char *seeds_path;
-    struct listing seeds;
+    struct file_list seeds;
     uint64_t program_hash, seeds_hash;
 };
 
@@ -28,6 +25,6 @@ int subject_check_fuzzer(const struct section *configuration, struct error *err)
 
 /* The command that fuzzes `subject` into `out_path`. It sets the variables for that command. */
 int subject_command(const struct subject *subject, const struct section *configuration,
-                    const char *out_path, word_list *command, struct error *err);
+                    const char *out_path, strings *command, struct error *err);
 
 #endif

@@ -284,21 +284,14 @@ void summary_make(const struct results *results, struct summary *out)
     tabulate_bugs(results, out);
 }
 
-static void free_texts(text_list *texts)
-{
-    for (size_t i = 0; i < texts->count; i++)
-        free(texts->items[i]);
-    array_free(texts);
-}
-
 void summary_free(struct summary *summary)
 {
     for (size_t i = 0; i < summary->tables.count; i++) {
         free(summary->tables.items[i].title);
         free(summary->tables.items[i].legend);
-        free_texts(&summary->tables.items[i].cells);
+        strings_free(&summary->tables.items[i].cells);
     }
     array_free(&summary->tables);
-    free_texts(&summary->caveats);
+    strings_free(&summary->caveats);
     free(summary->setting);
 }

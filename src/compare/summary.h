@@ -4,19 +4,18 @@
 
 #include <stdio.h>
 
+#include "base/strings.h"
 #include "compare/results.h"
-
-typedef ARRAY(char *) text_list;
 
 struct table {
     char *title, *legend;
     size_t n_columns, n_labels; /* the first columns are labels, and the others figures */
-    text_list cells;            /* row by row, headings first */
+    strings cells;              /* row by row, headings first */
 };
 
 struct summary {
-    char *setting;     /* how the trials were run */
-    text_list caveats; /* what makes them less comparable than they look */
+    char *setting;   /* how the trials were run */
+    strings caveats; /* what makes them less comparable than they look */
     ARRAY(struct table) tables;
 };
 

@@ -1,6 +1,5 @@
 #include "compare/tree.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -11,51 +10,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/array.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/proc.h"
 
-#define MAX_PROC_FILE_SIZE (1 << 20)
 #define STOP_POLL_US 10000
 /* In /proc/PID/stat: utime, which stime, cutime and cstime follow. */
 #define FIRST_TIME_FIELD 14
 
-typedef ARRAY(pid_t) pid_list;
-
-/* NULL if the process has gone. The caller frees it. */
-static char *read_proc(pid_t pid, const char *name)
-{
-    char *path = mem_printf("/proc/%d/%s", (int)pid, name);
-    struct bytes text = {0};
-    struct error gone;
-    int failed = file_read(path, MAX_PROC_FILE_SIZE, &text, &gone);
-
-    free(path);
-    return failed ? NULL : (char *)text.data;
-}
-
-static void add_children(pid_list *list, pid_t parent)
-{
-    char path[sizeof("task//children") + sizeof(((struct dirent *)0)->d_name)];
-
-    snprintf(path, sizeof(path), "/proc/%d/task", (int)parent);
-    DIR *threads = opendir(path);
-    if (!threads)
-        return;
-    for (struct dirent *thread; (thread = readdir(threads));) {
-        snprintf(path, sizeof(path), "task/%s/children", thread->d_name);
-        char *ids = thread->d_name[0] == '.' ? NULL : read_proc(parent, path), *at = ids;
-        for (pid_t child; at && (child = (pid_t)strtol(at, &at, 10)) > 0;)
-            array_push(list, child);
-        free(ids);
-    }
-    closedir(threads);
-}
-
 /* Its own time, and that of the children which it has collected. */
 static uint64_t ticks_of(pid_t pid)
 {
-    char *stat = read_proc(pid, "stat"), *at = stat ? strrchr(stat, ')') : NULL;
+    char *stat = proc_read(pid, "stat"), *at = stat ? strrchr(stat, ')') : NULL;
     uint64_t ticks = 0;
 
     for (int field = 3; at && (at = strchr(at, ' ')) && field < FIRST_TIME_FIELD + 4; field++) {
@@ -69,7 +35,7 @@ static uint64_t ticks_of(pid_t pid)
 /* The proportional set size, so that pages shared after a fork count once. */
 static uint64_t memory_of(pid_t pid)
 {
-    char *rollup = read_proc(pid, "smaps_rollup"), *line = rollup ? strstr(rollup, "\nPss:") : NULL;
+    char *rollup = proc_read(pid, "smaps_rollup"), *line = rollup ? strstr(rollup, "\nPss:") : NULL;
     uint64_t kb = line ? strtoull(line + strlen("\nPss:"), NULL, 10) : 0;
 
     free(rollup);
@@ -133,14 +99,12 @@ bool tree_measure(struct tree *tree, bool with_memory)
 {
     bool is_alive = collect(tree);
     uint64_t ticks = 0, kb = 0;
-    pid_list pids = {0};
+    pid_list pids = proc_descendants(getpid());
 
     /* Parents come first, so a child that is collected meanwhile is missed once, never doubled. */
-    add_children(&pids, getpid());
     for (size_t i = 0; i < pids.count; i++) {
         ticks += ticks_of(pids.items[i]);
         kb += with_memory ? memory_of(pids.items[i]) : 0;
-        add_children(&pids, pids.items[i]);
     }
     array_free(&pids);
     uint64_t living_ms = ticks * 1000 / (uint64_t)sysconf(_SC_CLK_TCK);
@@ -153,9 +117,8 @@ bool tree_measure(struct tree *tree, bool with_memory)
 /* A child's id cannot pass to a stranger before we collect it, and nor can that of its group. */
 static void signal_children(int number)
 {
-    pid_list children = {0};
+    pid_list children = proc_children(getpid());
 
-    add_children(&children, getpid());
     for (size_t i = 0; i < children.count; i++) {
         pid_t child = children.items[i], group = getpgid(child);
         kill(group > 1 && group != getpgrp() ? -group : child, number);

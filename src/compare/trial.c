@@ -24,7 +24,7 @@
 #define STALL_MS 600000
 #define LOG_TAIL 600
 
-struct trial {
+struct running_trial {
     const struct trial_job *job;
     struct record *record;
     char *out_path, *work_path, *log_path, *suspects_path;
@@ -42,7 +42,7 @@ static void name_processor(struct record *record)
 }
 
 /* Adds the end of the fuzzer's output as the remedy, without its colours. */
-static int quote_log(const struct trial *trial, struct error *err)
+static int quote_log(const struct running_trial *trial, struct error *err)
 {
     char tail[LOG_TAIL + 1] = "", *rest = tail;
     FILE *log = fopen(trial->log_path, "re");
@@ -69,7 +69,7 @@ static int quote_log(const struct trial *trial, struct error *err)
     return -1;
 }
 
-static int explain_early_end(const struct trial *trial, struct error *err)
+static int explain_early_end(const struct running_trial *trial, struct error *err)
 {
     int status = trial->tree.root_status;
 
@@ -80,7 +80,7 @@ static int explain_early_end(const struct trial *trial, struct error *err)
     return quote_log(trial, err);
 }
 
-static int watch(struct trial *trial, struct error *err)
+static int watch(struct running_trial *trial, struct error *err)
 {
     struct tree *tree = &trial->tree;
     uint64_t budget_ms = trial->record->budget_ms, start_us = clock_now_us();
@@ -110,16 +110,16 @@ static int watch(struct trial *trial, struct error *err)
     return 0;
 }
 
-static int fuzz(struct trial *trial, struct error *err)
+static int fuzz(struct running_trial *trial, struct error *err)
 {
     const struct trial_job *job = trial->job;
     uint64_t *figures = trial->record->figures;
-    word_list command = {0};
+    strings command = {0};
     bool failed =
         subject_command(job->program, job->configuration, trial->out_path, &command, err) ||
         tree_start(command.items, trial->work_path, trial->log_path, &trial->tree, err);
 
-    words_free(&command);
+    strings_free(&command);
     if (failed)
         return -1;
     failed = watch(trial, err);
@@ -144,12 +144,12 @@ static int make_empty(const char *path, struct error *err)
 
 int trial_perform(const struct trial_job *job, struct record *record, struct error *err)
 {
-    struct trial trial = {job,
-                          record,
-                          .out_path = mem_printf("%s/out", job->folder),
-                          .work_path = mem_printf("%s/work", job->folder),
-                          .log_path = mem_printf("%s/log", job->folder),
-                          .suspects_path = mem_printf("%s/suspects", job->folder)};
+    struct running_trial trial = {job,
+                                  record,
+                                  .out_path = mem_printf("%s/out", job->folder),
+                                  .work_path = mem_printf("%s/work", job->folder),
+                                  .log_path = mem_printf("%s/log", job->folder),
+                                  .suspects_path = mem_printf("%s/suspects", job->folder)};
     const struct replay_job replay = {job->judge, &job->program->seeds, trial.work_path,
                                       trial.suspects_path, job->stop};
     struct replay_job rehearsal = replay;

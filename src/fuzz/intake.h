@@ -2,7 +2,7 @@
 #ifndef FUZZ_INTAKE_H
 #define FUZZ_INTAKE_H
 
-#include "fuzz/judge.h"
+#include "fuzz/evaluator.h"
 
 /* The measured run times of the inputs taken in, from which the timeout is worked out. */
 struct timing {
@@ -18,12 +18,12 @@ static inline void timing_add(struct timing *timing, uint64_t run_us)
 /* Fails if `path` has no file that could be a seed. It runs nothing. */
 int seeds_check(const char *path, const char *out_path, bool cuts, struct error *err);
 /* Adds each seed that the queue lacks. Fails, saying why, if the queue is left without any. */
-int seeds_load(struct campaign *campaign, const char *path, struct timing *timing,
+int seeds_load(struct evaluator *evaluator, const char *path, struct timing *timing,
                struct error *err);
 
 /* Reads the old manifest, journal and statistics. `changed` tells if the target is another. */
-int resume_read(struct campaign *campaign, bool *changed, struct error *err);
+int resume_read(struct findings *findings, bool *changed, struct error *err);
 /* Runs every saved input again: edge ids, and so records and paths, are never stored. */
-int resume_replay(struct campaign *campaign, struct timing *timing, struct error *err);
+int resume_replay(struct evaluator *evaluator, struct timing *timing, struct error *err);
 
 #endif

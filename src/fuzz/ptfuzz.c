@@ -1,22 +1,25 @@
 #include "fuzz/ptfuzz.h"
 
+#include <math.h>
+
 #include "cfg/graph.h"
 #include "target/program.h"
 
 #define NO_SLOT UINT32_MAX
 
-int ptfuzz_configure(struct campaign_options *options, char **program, struct error *err)
+int ptfuzz_configure(struct campaign_options *options, struct ptfuzz_map *map, struct error *err)
 {
-    if (program_find(options->tracer.target.argv[0], program, err))
+    if (program_find(options->tracer.target.argv[0], &map->program, err))
         return -1;
-    options->tracer.modules = (const char *const *)program;
+    options->tracer.modules = (const char *const *)&map->program;
     options->tracer.n_modules = 1;
     options->tracer.exec_mode = EXEC_SPAWN;
     options->accounting = ACCOUNTING_NONE;
     options->heap_guard = GUARD_OFF;
     options->solve_percent = 0;
-    options->paced = false;
-    options->hashes_edges = true;
+    options->edge_view = (struct edge_view){ptfuzz_fold, map};
+    options->libipt_share = 0; /* PTfuzz decodes once */
+    options->long_run_share = options->stage_slack = INFINITY;
     return 0;
 }
 
@@ -51,9 +54,10 @@ static uint32_t slot_of(struct edge_table *table, edge_id id)
     return (uint32_t)((edge.src_vaddr >> 1 ^ next_branch(cfg, block)) % PTFUZZ_SLOTS);
 }
 
-const struct hits *ptfuzz_fold(struct ptfuzz_map *map, struct edge_table *table,
-                               const struct hits *exact)
+const struct hits *ptfuzz_fold(void *ptfuzz_map, struct edge_table *table, const struct hits *exact)
 {
+    struct ptfuzz_map *map = ptfuzz_map;
+
     for (edge_id id = (edge_id)map->slot_of_edge.count; id < edge_table_count(table); id++) {
         uint32_t slot = slot_of(table, id);
         array_push(&map->slot_of_edge, slot);
@@ -83,5 +87,6 @@ void ptfuzz_free(struct ptfuzz_map *map)
         return;
     array_free(&map->slot_of_edge);
     hits_free(&map->hits);
+    free(map->program);
     free(map);
 }

@@ -7,12 +7,9 @@
 
 #include "base/array.h"
 #include "decoder/hits.h"
-#include "fuzz/campaign.h"
+#include "fuzz/options.h"
 
 #define PTFUZZ_SLOTS 65536
-
-/* Overrules what the profile fixes. `options` then points to `program`, which the caller frees. */
-int ptfuzz_configure(struct campaign_options *options, char **program, struct error *err);
 
 /* PTfuzz's map of wrapping bytes. A zeroed one is empty. */
 struct ptfuzz_map {
@@ -21,10 +18,14 @@ struct ptfuzz_map {
     uint32_t owner[PTFUZZ_SLOTS];
     uint8_t bytes[PTFUZZ_SLOTS];
     struct hits hits;
+    char *program;
 };
 
+/* Overrules what the profile fixes. `options` then points to `map`. */
+int ptfuzz_configure(struct campaign_options *options, struct ptfuzz_map *map, struct error *err);
+
 /* What PTfuzz would see of a run: edges that share a slot add up, and 256 hits are none. */
-const struct hits *ptfuzz_fold(struct ptfuzz_map *map, struct edge_table *table,
+const struct hits *ptfuzz_fold(void *ptfuzz_map, struct edge_table *table,
                                const struct hits *exact);
 /* Frees `map` itself too. */
 void ptfuzz_free(struct ptfuzz_map *map);

@@ -35,33 +35,33 @@ static void remember(struct queue *queue, struct entry *entry, struct bytes inpu
     queue->cache_size += input.size;
 }
 
-static struct entry *add(struct queue *queue, const struct dossier *dossier)
+static struct entry *add(struct queue *queue, const struct input_meta *meta)
 {
-    array_push(&queue->entries, (struct entry){.id = dossier->id,
-                                               .depth = dossier->origin.depth,
-                                               .run_us = dossier->run_us,
-                                               .rounds = dossier->rounds,
-                                               .variable = dossier->variable});
-    queue->next_id = MAX(queue->next_id, dossier->id + 1);
+    array_push(&queue->entries, (struct entry){.id = meta->id,
+                                               .depth = meta->origin.depth,
+                                               .run_us = meta->run_us,
+                                               .rounds = meta->rounds,
+                                               .variable = meta->variable});
+    queue->next_id = MAX(queue->next_id, meta->id + 1);
     return &queue->entries.items[queue->entries.count - 1];
 }
 
-int queue_save(struct queue *queue, struct dossier dossier, struct bytes input, struct error *err)
+int queue_save(struct queue *queue, struct input_meta meta, struct bytes input, struct error *err)
 {
     char *name;
 
-    dossier.id = queue->next_id;
-    if (journal_save(queue->folder, SHELF_QUEUE, &dossier, input, &name, err))
+    meta.id = queue->next_id;
+    if (journal_save(queue->folder, SAVED_QUEUE, &meta, input, &name, err))
         return -1;
-    struct entry *entry = add(queue, &dossier);
+    struct entry *entry = add(queue, &meta);
     entry->name = name;
     remember(queue, entry, input);
     return 0;
 }
 
-void queue_adopt(struct queue *queue, const struct dossier *dossier, const char *file_name)
+void queue_adopt(struct queue *queue, const struct input_meta *meta, const char *file_name)
 {
-    add(queue, dossier)->name = mem_printf("%s/%s", shelf_name(SHELF_QUEUE), file_name);
+    add(queue, meta)->name = mem_printf("%s/%s", saved_kind_name(SAVED_QUEUE), file_name);
 }
 
 int queue_read(struct queue *queue, entry_id index, struct bytes *out, struct error *err)

@@ -2,9 +2,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/file_list.h"
 #include "fuzz/intake.h"
-#include "fuzz/listing.h"
-#include "fuzz/mutate.h"
+#include "fuzz/mutate/mutate.h"
 
 #define MAX_SEED_WARNINGS 10
 
@@ -20,7 +20,7 @@ enum flaw {
 #define FLAW_COUNT 6
 
 struct seeding {
-    struct campaign *campaign;
+    struct evaluator *evaluator;
     struct timing *timing;
     struct mutation buffer;
     size_t n_flawed[FLAW_COUNT], n_left_out, n_empty;
@@ -28,10 +28,10 @@ struct seeding {
     bool told_of_child;
 };
 
-static int list_seeds(const char *path, const char *out_path, struct listing *out,
+static int list_seeds(const char *path, const char *out_path, struct file_list *out,
                       struct error *err)
 {
-    if (listing_read(path, out_path, out, err))
+    if (file_list_read(path, out_path, out, err))
         return error_remedy(err, "-i takes a folder of sample inputs, or - to resume");
     return 0;
 }
@@ -46,7 +46,7 @@ static bool is_same_file(const char *path, const char *other_path)
 
 int seeds_check(const char *path, const char *out_path, bool cuts, struct error *err)
 {
-    struct listing listing;
+    struct file_list listing;
     size_t n_usable = 0, n_large = 0;
 
     if (is_same_file(path, out_path)) {
@@ -62,7 +62,7 @@ int seeds_check(const char *path, const char *out_path, bool cuts, struct error 
         n_large += st.st_size > MAX_INPUT_SIZE;
         n_usable += st.st_size > 0 && (st.st_size <= MAX_INPUT_SIZE || cuts);
     }
-    listing_free(&listing);
+    strings_free(&listing.paths);
     if (n_usable > 0)
         return 0;
     if (count == 0)
@@ -81,14 +81,14 @@ static void leave_out(struct seeding *seeding, enum flaw flaw, const char *path,
 {
     seeding->n_flawed[flaw]++;
     if (++seeding->n_left_out <= MAX_SEED_WARNINGS)
-        listener_say(seeding->campaign->listener, SEVERITY_WARNING, "the seed %s is left out: %s",
-                     path, why);
+        listener_say(seeding->evaluator->runner->output->listener, SEVERITY_WARNING,
+                     "the seed %s is left out: %s", path, why);
 }
 
 /* Says whether a seed's run is fit for the queue, and why not. */
 static bool check_run(struct seeding *seeding, const char *path, const struct run *run)
 {
-    const struct executor *executor = &seeding->campaign->executor;
+    struct metered_runner *runner = seeding->evaluator->runner;
     char *why = NULL;
     enum flaw flaw;
 
@@ -103,15 +103,15 @@ static bool check_run(struct seeding *seeding, const char *path, const struct ru
                          DEFAULT_RESIDENT_MB);
     } else if (run->ending.outcome == OUTCOME_TIMED_OUT) {
         flaw = FLAW_TIMEOUT;
-        why = mem_printf("it times out after %u ms", executor->timeout_ms);
+        why = mem_printf("it times out after %u ms", runner->timeout_ms);
     } else if (run->hits->n_touched == 0) {
         flaw = FLAW_NO_EDGES;
         why = mem_strdup("its trace has no edges");
-        runner_explain_no_edges(executor->runner, &seeding->no_edges);
+        runner_explain_no_edges(runner->inner, &seeding->no_edges);
     } else if (run->quality != TRACE_COMPLETE) {
         flaw = FLAW_DAMAGE;
         why = mem_printf("its trace is %s (%s)", trace_quality_name(run->quality),
-                         runner_why_damaged(executor->runner));
+                         runner_why_damaged(runner->inner));
     } else {
         return true;
     }
@@ -123,34 +123,35 @@ static bool check_run(struct seeding *seeding, const char *path, const struct ru
 static int run_seed(struct seeding *seeding, const char *path, struct bytes input,
                     struct error *err)
 {
-    struct campaign *campaign = seeding->campaign;
-    struct executor *executor = &campaign->executor;
+    struct metered_runner *runner = seeding->evaluator->runner;
+    struct output *output = seeding->evaluator->runner->output;
     struct origin origin = origin_outside("seed", path);
     struct calibration calibration;
     struct run run;
 
-    if (executor_run(executor, input, executor->timeout_ms, &run, err))
+    if (metered_run(runner, input, runner->timeout_ms, &run, err))
         return -1;
     /* The first runs pay for cold caches, so one miss proves nothing. */
     if (run.ending.outcome == OUTCOME_TIMED_OUT && !run.ending.out_of_memory &&
         seeding->n_flawed[FLAW_TIMEOUT] == 0 &&
-        executor_run(executor, input, executor->timeout_ms, &run, err))
+        metered_run(runner, input, runner->timeout_ms, &run, err))
         return -1;
-    if (run_is_sound(&run) && executor_vouch(executor, input, &run, err))
+    if (run_is_sound(&run) && metered_cross_check(runner, input, &run, err))
         return -1;
     if (!check_run(seeding, path, &run))
         return run.ending.outcome == OUTCOME_CRASHED || run.ending.out_of_memory
-                   ? judge_run(campaign, input, &run, &origin, err)
+                   ? evaluator_judge(seeding->evaluator, input, &run, &origin, err)
                    : 0;
     if (run.ending.left_child && !seeding->told_of_child)
-        listener_say(campaign->listener, SEVERITY_WARNING,
+        listener_say(output->listener, SEVERITY_WARNING,
                      "the program exits while a child of its still runs, which is then killed; if "
                      "it is a daemon, give it its option for staying in the foreground");
     seeding->told_of_child |= run.ending.left_child;
-    if (judge_calibrate(campaign, input, &run, &origin, &calibration, err))
+    if (evaluator_calibrate(seeding->evaluator, input, &run, &origin, &calibration, err))
         return -1;
     timing_add(seeding->timing, calibration.least_us);
-    return judge_admit(campaign, input, judge_dossier(campaign, &origin), &calibration, err);
+    return evaluator_admit(seeding->evaluator, input, output_meta(output, &origin), &calibration,
+                           err);
 }
 
 static int load_seed(struct seeding *seeding, const char *path, struct error *err)
@@ -158,8 +159,9 @@ static int load_seed(struct seeding *seeding, const char *path, struct error *er
     size_t max_size = seeding->buffer.max_size;
     struct bytes file;
 
-    if (seeding->campaign->options->cuts_seeds ? file_read_start(path, max_size, &file, err)
-                                               : file_read(path, MAX_INPUT_SIZE, &file, err)) {
+    if (seeding->evaluator->runner->options->cuts_seeds
+            ? file_read_start(path, max_size, &file, err)
+            : file_read(path, MAX_INPUT_SIZE, &file, err)) {
         leave_out(seeding, FLAW_UNREADABLE, path,
                   errno == EFBIG ? "it is larger than the limit of 1 MiB" : strerror(errno));
         return 0;
@@ -169,16 +171,18 @@ static int load_seed(struct seeding *seeding, const char *path, struct error *er
     seeding->n_empty += file.size == 0;
 
     struct bytes input = {seeding->buffer.data, seeding->buffer.size};
-    if (file.size == 0 || queue_has_held(&seeding->campaign->queue, input))
+    if (file.size == 0 || queue_has_held(&seeding->evaluator->corpus->queue, input))
         return 0;
-    return run_seed(seeding, path, input, err) || progress_step(seeding->campaign, err) ? -1 : 0;
+    return run_seed(seeding, path, input, err) || progress_step(seeding->evaluator->progress, err)
+               ? -1
+               : 0;
 }
 
 static int explain_no_seed(const struct seeding *seeding, struct error *err)
 {
     const size_t *n = seeding->n_flawed;
     size_t n_run = seeding->n_left_out - n[FLAW_UNREADABLE];
-    unsigned timeout_ms = seeding->campaign->executor.timeout_ms;
+    unsigned timeout_ms = seeding->evaluator->runner->timeout_ms;
 
     if (n[FLAW_NO_EDGES]) {
         *err = seeding->no_edges;
@@ -210,9 +214,9 @@ static int explain_no_seed(const struct seeding *seeding, struct error *err)
     return error_remedy(err, "check the files' permissions; a seed has from 1 byte to 1 MiB");
 }
 
-static void sum_up(const struct seeding *seeding, const struct listing *listing)
+static void sum_up(const struct seeding *seeding, const struct file_list *listing)
 {
-    const struct listener *listener = seeding->campaign->listener;
+    const struct listener *listener = seeding->evaluator->runner->output->listener;
 
     if (seeding->n_left_out > MAX_SEED_WARNINGS)
         listener_say(listener, SEVERITY_WARNING, "%zu more seeds are left out",
@@ -227,35 +231,39 @@ static void sum_up(const struct seeding *seeding, const struct listing *listing)
             listing->n_unusable);
 }
 
-int seeds_load(struct campaign *campaign, const char *path, struct timing *timing,
+int seeds_load(struct evaluator *evaluator, const char *path, struct timing *timing,
                struct error *err)
 {
-    const struct campaign_options *options = campaign->options;
+    struct metered_runner *runner = evaluator->runner;
+    struct corpus *corpus = evaluator->corpus;
+    struct output *output = evaluator->runner->output;
+    const struct campaign_options *options = runner->options;
     struct seeding seeding = {
-        campaign, timing, .buffer = {.min_size = options->min_size, .max_size = options->max_size}};
-    struct listing listing;
+        evaluator, timing,
+        .buffer = {.min_size = options->min_size, .max_size = options->max_size}};
+    struct file_list listing;
     int result = 0;
 
     if (list_seeds(path, options->out_path, &listing, err)) {
-        if (campaign->queue.entries.count == 0)
+        if (corpus->queue.entries.count == 0)
             return -1;
-        listener_say(campaign->listener, SEVERITY_WARNING,
+        listener_say(output->listener, SEVERITY_WARNING,
                      "going on without the rest of the seeds: %s", err->cause);
         return 0;
     }
-    stats_set_text(campaign->stats.stage, "running the seeds");
+    stats_set_text(output->stats.stage, "running the seeds");
     seeding.buffer.data = mem_alloc(options->max_size, 1);
-    for (size_t i = 0; i < listing.paths.count && result == 0 && !campaign->end; i++)
+    for (size_t i = 0; i < listing.paths.count && result == 0 && !evaluator->progress->end; i++)
         result = load_seed(&seeding, listing.paths.items[i], err);
     sum_up(&seeding, &listing);
     free(seeding.buffer.data);
-    listing_free(&listing);
-    if (result || campaign->end)
+    strings_free(&listing.paths);
+    if (result || evaluator->progress->end)
         return result;
-    if (schedule_summary(campaign->schedule).usable == 0)
+    if (schedule_summary(corpus->schedule).usable == 0)
         return explain_no_seed(&seeding, err);
     /* Only a warning, since a plugin may be loaded for inputs that are yet to be found. */
-    if (runner_check_modules(campaign->executor.runner, err))
-        listener_warn_of(campaign->listener, err);
-    return journal_note_seeded(campaign->folder, err);
+    if (runner_check_modules(runner->inner, err))
+        listener_warn_of(output->listener, err);
+    return journal_note_seeded(output->folder, err);
 }

@@ -1,13 +1,12 @@
 #include "fuzz/sync.h"
 
-#include <dirent.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/file_list.h"
 #include "base/hash.h"
-#include "fuzz/judge.h"
-#include "fuzz/listing.h"
+#include "store/instances.h"
 
 #define MIN_INTERVAL_US UINT64_C(1000000)
 /* Looking takes at most a fiftieth of the time, however many files and however slow the disk. */
@@ -29,10 +28,10 @@ static uint64_t mtime_ns(const struct stat *st)
 }
 
 /* A file that is unreadable, empty or too long is passed over, as in AFL++. */
-static int import(struct campaign *campaign, const char *path, const struct origin *origin,
+static int import(struct sync *sync, const char *path, const struct origin *origin,
                   struct error *err)
 {
-    const struct campaign_options *options = campaign->options;
+    const struct campaign_options *options = sync->evaluator->runner->options;
     uint64_t start_us = clock_now_us();
     struct bytes input = {0};
     struct stat st;
@@ -40,16 +39,15 @@ static int import(struct campaign *campaign, const char *path, const struct orig
 
     if (stat(path, &st) == 0 && S_ISREG(st.st_mode) &&
         file_read(path, options->max_size, &input, err) == 0 && input.size >= options->min_size &&
-        !queue_has_held(&campaign->queue, input))
-        result = judge_input(campaign, input, origin, err);
+        !queue_has_held(&sync->evaluator->corpus->queue, input))
+        result = evaluate(sync->evaluator, input, origin, &(struct evaluation){0}, err);
     free(input.data);
-    campaign->sync.running_us += clock_now_us() - start_us;
+    sync->running_us += clock_now_us() - start_us;
     return result;
 }
 
-static struct peer *find_peer(struct campaign *campaign, const char *name)
+static struct peer *find_peer(struct sync *sync, const char *name)
 {
-    struct sync *sync = &campaign->sync;
     struct peer peer = {0};
     struct bytes stored;
     struct error ignored;
@@ -58,7 +56,8 @@ static struct peer *find_peer(struct campaign *campaign, const char *name)
         if (strcmp(sync->peers.items[i].name, name) == 0)
             return &sync->peers.items[i];
     char *cursor = mem_printf(".synced/%s", name);
-    folder_read(campaign->folder, cursor, sizeof(peer.next_id), &stored, &ignored);
+    folder_read(sync->evaluator->runner->output->folder, cursor, sizeof(peer.next_id), &stored,
+                &ignored);
     if (stored.size == sizeof(peer.next_id))
         memcpy(&peer.next_id, stored.data, stored.size);
     free(stored.data);
@@ -76,7 +75,7 @@ static bool is_being_written(const char *path)
     return stat(path, &st) == 0 && st.st_size == 0;
 }
 
-static int import_files(struct campaign *campaign, struct peer *peer, const char *queue_path,
+static int import_files(struct sync *sync, struct peer *peer, const char *queue_path,
                         const struct saved_files *saved, struct error *err)
 {
     size_t count = saved->files.count;
@@ -92,16 +91,16 @@ static int import_files(struct campaign *campaign, struct peer *peer, const char
         char *path = mem_printf("%s/%s", queue_path, file->name);
         struct origin origin = origin_outside("sync", peer->name);
         origin.parent = file->id;
-        if (campaign->end || (i == count - 1 && is_being_written(path)))
+        if (sync->evaluator->progress->end || (i == count - 1 && is_being_written(path)))
             peer->read_at_mtime_ns = 0;
-        else if ((result = import(campaign, path, &origin, err)) == 0)
+        else if ((result = import(sync, path, &origin, err)) == 0)
             peer->next_id = file->id + 1;
         free(path);
     }
     return result;
 }
 
-static int read_queue(struct campaign *campaign, struct peer *peer, const char *queue_path,
+static int read_queue(struct sync *sync, struct peer *peer, const char *queue_path,
                       const struct stat *st, struct error *err)
 {
     uint32_t before = peer->next_id;
@@ -110,74 +109,72 @@ static int read_queue(struct campaign *campaign, struct peer *peer, const char *
     if (mtime_ns(st) == peer->read_at_mtime_ns || saved_files_read(queue_path, &saved, err))
         return 0;
     peer->read_at_mtime_ns = time(NULL) - st->st_mtime >= SETTLED_AFTER_S ? mtime_ns(st) : 0;
-    int result = import_files(campaign, peer, queue_path, &saved, err);
+    int result = import_files(sync, peer, queue_path, &saved, err);
     saved_files_free(&saved);
     if (result || peer->next_id == before)
         return result;
     char *cursor = mem_printf(".synced/%s", peer->name);
-    result = folder_write(campaign->folder, cursor, &peer->next_id, sizeof(peer->next_id), err);
+    result = folder_write(sync->evaluator->runner->output->folder, cursor, &peer->next_id,
+                          sizeof(peer->next_id), err);
     free(cursor);
     return result;
 }
 
 /* An AFL++ secondary reads only the main. We read everyone, so no instance depends on another. */
-static int read_peers(struct campaign *campaign, struct error *err)
+static int read_peers(struct sync *sync, struct error *err)
 {
-    const struct campaign_options *options = campaign->options;
-    struct dirent **names;
-    int count = scandir(options->out_path, &names, NULL, alphasort), result = 0;
+    const struct campaign_options *options = sync->evaluator->runner->options;
+    strings paths = instances_below(options->out_path);
+    int result = 0;
 
-    for (int i = 0; i < count; i++) {
-        const char *name = names[i]->d_name;
-        char *queue_path = mem_printf("%s/%s/queue", options->out_path, name);
+    for (size_t i = 0; i < paths.count; i++) {
+        const char *name = file_name(paths.items[i]);
+        char *queue_path = mem_printf("%s/queue", paths.items[i]);
         struct stat st;
-        if (result == 0 && name[0] != '.' && strcmp(name, options->name) != 0 &&
-            stat(queue_path, &st) == 0 && S_ISDIR(st.st_mode))
-            result = read_queue(campaign, find_peer(campaign, name), queue_path, &st, err);
+        if (result == 0 && strcmp(name, options->name) != 0 && stat(queue_path, &st) == 0)
+            result = read_queue(sync, find_peer(sync, name), queue_path, &st, err);
         free(queue_path);
-        free(names[i]);
     }
-    if (count >= 0)
-        free(names);
+    strings_free(&paths);
     return result;
 }
 
 /* Any file that is new or has changed, even if it was moved there with an old time. */
-static int read_foreign(struct campaign *campaign, const char *folder, struct error *err)
+static int read_foreign(struct sync *sync, const char *folder, struct error *err)
 {
     struct origin origin = origin_outside("sync", folder);
-    struct listing listing;
+    struct file_list listing;
     int result = 0;
 
     /* The folder may be made later, by a program that starts after us. */
-    if (listing_read(folder, NULL, &listing, err))
+    if (file_list_read(folder, NULL, &listing, err))
         return 0;
-    for (size_t i = 0; i < listing.paths.count && result == 0 && !campaign->end; i++) {
+    for (size_t i = 0; i < listing.paths.count && result == 0 && !sync->evaluator->progress->end;
+         i++) {
         const char *path = listing.paths.items[i];
         struct stat st;
         if (stat(path, &st))
             continue;
         uint64_t key =
             hash_mix(hash_bytes(path, strlen(path)) + (uint64_t)st.st_size) + mtime_ns(&st);
-        if (map_get(&campaign->sync.foreign_seen, key) != MAP_NONE)
+        if (map_get(&sync->foreign_seen, key) != MAP_NONE)
             continue;
-        map_put(&campaign->sync.foreign_seen, key, 0);
-        result = import(campaign, path, &origin, err);
+        map_put(&sync->foreign_seen, key, 0);
+        result = import(sync, path, &origin, err);
     }
-    listing_free(&listing);
+    strings_free(&listing.paths);
     return result;
 }
 
-int sync_run(struct campaign *campaign, struct error *err)
+int sync_run(struct sync *sync, struct error *err)
 {
-    const struct campaign_options *options = campaign->options;
-    struct sync *sync = &campaign->sync;
+    const struct campaign_options *options = sync->evaluator->runner->options;
     uint64_t start_us = clock_now_us();
 
     sync->running_us = 0;
-    int result = read_peers(campaign, err);
+    int result = read_peers(sync, err);
     for (size_t i = 0; i < options->n_foreign_paths && result == 0; i++)
-        result = read_foreign(campaign, options->foreign_paths[i], err);
+        result = read_foreign(sync, options->foreign_paths[i], err);
 
     uint64_t now_us = clock_now_us(), looking_us = now_us - start_us - sync->running_us;
     sync->next_us =

@@ -2,9 +2,7 @@
 #ifndef FUZZ_SYNC_H
 #define FUZZ_SYNC_H
 
-#include "base/array.h"
-#include "base/error.h"
-#include "base/map.h"
+#include "fuzz/evaluator.h"
 
 struct peer {
     char *name;
@@ -12,17 +10,16 @@ struct peer {
     uint64_t read_at_mtime_ns; /* of its queue, if nothing can have arrived unseen; else 0 */
 };
 
-/* A zeroed struct is due at once. */
+/* The owner sets `evaluator` and zeroes the rest. It is then due at once. */
 struct sync {
+    struct evaluator *evaluator;
     uint64_t next_us;
     uint64_t running_us; /* of this pass, spent on inputs and not on looking for them */
     ARRAY(struct peer) peers;
     struct map foreign_seen; /* by path, size and time */
 };
 
-struct campaign;
-
-int sync_run(struct campaign *campaign, struct error *err);
+int sync_run(struct sync *sync, struct error *err);
 void sync_free(struct sync *sync);
 
 #endif

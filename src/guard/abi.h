@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #define GUARD_LIBRARY_NAME "libptortoise-guard.so"
-/* Holds LAYOUT or LAYOUT:ALIGNED in hexadecimal, or else the path of a struct guard_desk. */
+/* Holds LAYOUT or LAYOUT:ALIGNED in hexadecimal, or else the path of a struct guard_control. */
 #define GUARD_VARIABLE "PTORTOISE_GUARD"
 #define GUARD_STATE_SYMBOL "ptortoise_guard_state"
 #define GUARD_PAGE 4096
@@ -37,7 +37,7 @@ struct guard_setting {
 };
 
 /* Shared memory, so that the setting can change under a fork server. */
-struct guard_desk {
+struct guard_control {
     struct guard_setting setting;
     uint64_t limit_bytes; /* on all live blocks together; 0 for none */
     bool wants_stacks;

@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "guard/library.h"
-#include "trace/shared_file.h"
+#include "target/shared_file.h"
 
 #define EXIT_CODE_COUNT 256
 /* What overruns a block by more than the widest vector does so in an aligned one too. */
@@ -13,7 +13,7 @@
 struct guard {
     struct tracer_options options;
     struct tracer *tracer;
-    struct shared_file desk;
+    struct shared_file control;
     struct preload preload;
     char *library;
     struct fault fault; /* of the last crash */
@@ -22,9 +22,9 @@ struct guard {
     bool is_usual[EXIT_CODE_COUNT]; /* the program has exited so with all blocks aligned */
 };
 
-struct guard_desk *guard_desk(const struct guard *guard)
+struct guard_control *guard_control(const struct guard *guard)
 {
-    return (struct guard_desk *)guard->desk.bytes;
+    return (struct guard_control *)guard->control.bytes;
 }
 
 const char *guard_library_path(const struct guard *guard)
@@ -37,12 +37,9 @@ uint64_t guard_run_count(const struct guard *guard)
     return guard->n_runs;
 }
 
-void guard_apply(struct guard *guard, struct tracer_options *options)
+const struct preload *guard_preload(const struct guard *guard)
 {
-    options->preload = &guard->preload;
-    /* Its pages would exhaust any limit on the address space, so it counts the bytes itself. */
-    options->target.no_memory_limit |= options->target.memory_limit_mb != 0;
-    options->target.memory_limit_mb = 0;
+    return &guard->preload;
 }
 
 static bool starts_unguarded(struct tracer_options options)
@@ -58,19 +55,19 @@ static bool starts_unguarded(struct tracer_options options)
 
 static int start(struct guard *guard, struct error *err)
 {
-    const struct guard_desk *desk = guard_desk(guard);
+    const struct guard_control *control = guard_control(guard);
     const char *name = guard->options.target.argv[0];
 
     if (tracer_open(&guard->options, &guard->tracer, err))
         return starts_unguarded(guard->options)
                    ? error_set(err, "the heap guard cannot work: with it, %s", err->cause)
                    : error_set(err, "%s", "");
-    if (!desk->loaded)
+    if (!control->loaded)
         return error_set(err,
                          "the heap guard cannot work: %s is linked statically, or loads no "
                          "library from LD_PRELOAD",
                          name);
-    if (desk->has_rival)
+    if (control->has_rival)
         return error_set(err, "the heap guard cannot work: %s has a malloc of its own", name);
     return 0;
 }
@@ -80,11 +77,11 @@ int guard_open(const struct tracer_options *options, struct guard **out, struct 
     struct guard *guard = mem_alloc(1, sizeof(*guard));
 
     if (guard_library_install(&guard->library, err) ||
-        shared_file_create(&guard->desk, "guard", GUARD_PAGE, err))
+        shared_file_create(&guard->control, "guard", GUARD_PAGE, err))
         goto fail;
-    guard_desk(guard)->limit_bytes = options->target.memory_limit_mb << 20;
-    guard->preload =
-        (struct preload){guard->library, GUARD_VARIABLE, guard->desk.fd, &guard_desk(guard)->run};
+    guard_control(guard)->limit_bytes = options->target.memory_limit_mb << 20;
+    guard->preload = (struct preload){guard->library, GUARD_VARIABLE, guard->control.fd,
+                                      &guard_control(guard)->run};
     /* Forked at its entry point, so that the blocks which it makes early get each layout too. */
     guard->options = (struct tracer_options){
         .kind = TRACER_NONE,
@@ -92,8 +89,8 @@ int guard_open(const struct tracer_options *options, struct guard **out, struct 
         .target = options->target,
         .single_run = true,
         .for_campaign = options->for_campaign,
+        .preload = &guard->preload,
     };
-    guard_apply(guard, &guard->options);
     if (start(guard, err))
         goto fail;
     *out = guard;
@@ -108,7 +105,7 @@ void guard_close(struct guard *guard)
     if (!guard)
         return;
     tracer_close(guard->tracer);
-    shared_file_close(&guard->desk);
+    shared_file_close(&guard->control);
     free(guard->library);
     free(guard);
 }
@@ -127,10 +124,10 @@ static struct ending run(struct exam *exam, struct guard_setting setting)
     struct guard *guard = exam->guard;
     struct execution execution;
 
-    guard_desk(guard)->setting = setting;
+    guard_control(guard)->setting = setting;
     guard->n_runs++;
-    exam->failed = exam->failed || tracer_run(guard->tracer, exam->input.data, exam->input.size,
-                                              exam->timeout_ms, &execution, exam->err);
+    exam->failed = exam->failed ||
+                   tracer_run(guard->tracer, exam->input, exam->timeout_ms, &execution, exam->err);
     if (exam->failed)
         return (struct ending){.outcome = OUTCOME_TIMED_OUT};
     if (execution.ending.fault) {
@@ -150,7 +147,14 @@ static bool tolerates(struct exam *exam, uint64_t misaligned, struct ending usua
     return are_alike(run(exam, (struct guard_setting){GUARD_LOOSE, ~misaligned}), usual);
 }
 
-/* Misaligns ever smaller groups of classes, keeping those that the program does not mind. */
+/*
+ * Misaligns ever smaller groups of classes, keeping those that the program does not mind. With 8
+ * classes, of which 2 and 3 need alignment:
+ *
+ *     width 4   0-3 fails   4-7 passes, and stays misaligned from here on
+ *     width 2   0-1 passes  2-3 fails
+ *     width 1   2 fails     3 fails, so these two are left
+ */
 static uint64_t find_classes_in_need(struct exam *exam, struct ending usual)
 {
     uint64_t unknown = ~exam->guard->aligned, harmless = 0;
@@ -207,6 +211,11 @@ static struct guard_verdict examine_ends(struct exam *exam)
     return verdict_of(is_overrun(ending) ? ending : usual, tight);
 }
 
+void guard_rest(struct guard *guard)
+{
+    guard_control(guard)->setting = (struct guard_setting){GUARD_END, guard->aligned};
+}
+
 int guard_examine(struct guard *guard, struct bytes input, enum guard_layout layout,
                   unsigned timeout_ms, struct guard_verdict *out, struct error *err)
 {
@@ -216,7 +225,7 @@ int guard_examine(struct guard *guard, struct bytes input, enum guard_layout lay
 
     *out = layout == GUARD_START ? verdict_of(run(&exam, at_start), at_start) : examine_ends(&exam);
     out->learned = guard->aligned != before;
-    guard_desk(guard)->setting = (struct guard_setting){GUARD_END, guard->aligned};
+    guard_rest(guard);
     return exam.failed ? -1 : 0;
 }
 

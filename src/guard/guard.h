@@ -29,10 +29,10 @@ struct guard;
 int guard_open(const struct tracer_options *options, struct guard **out, struct error *err);
 void guard_close(struct guard *guard);
 
-/* Makes `options` run the target under this guard, which must outlive what is opened with them. */
-void guard_apply(struct guard *guard, struct tracer_options *options);
+/* Puts a target under this guard, which must outlive it. */
+const struct preload *guard_preload(const struct guard *guard);
 /* What those runs use from now on, and what they have reported. */
-struct guard_desk *guard_desk(const struct guard *guard);
+struct guard_control *guard_control(const struct guard *guard);
 const char *guard_library_path(const struct guard *guard);
 
 struct guard_verdict {
@@ -43,9 +43,9 @@ struct guard_verdict {
     bool learned;                 /* more callers get aligned blocks from now on */
 };
 
-/*
- * Runs an input natively under the guard: once, unless something needs explaining. It leaves the
- * desk at GUARD_END, with the alignment that the program is known to need.
+/* Sets GUARD_END, with the alignment that the program is known to need. */
+void guard_rest(struct guard *guard);
+/* Runs an input natively under the guard: once, unless something needs explaining. Then it rests.
  */
 int guard_examine(struct guard *guard, struct bytes input, enum guard_layout layout,
                   unsigned timeout_ms, struct guard_verdict *out, struct error *err);

@@ -50,9 +50,8 @@ int guard_library_write(const char *folder, char **path, struct error *err)
 }
 
 /* Others can write to /tmp, so the folder must be ours alone. */
-static int install_below(const char *parent, const char *below, char **path, struct error *err)
+static int install_below(const char *above, char **path, struct error *err)
 {
-    char *above = mem_printf("%s%s", parent, below);
     char *folder = mem_printf("%s/ptortoise-guard-%u-%08" PRIx32, above, (unsigned)geteuid(),
                               (uint32_t)hash_bytes(guard_library_image, guard_library_size));
     struct stat st;
@@ -65,28 +64,21 @@ static int install_below(const char *parent, const char *below, char **path, str
     if (result == 0)
         result = guard_library_write(folder, path, err);
     free(folder);
-    free(above);
     return result;
 }
 
 int guard_library_install(char **path, struct error *err)
 {
-    const char *caches = getenv("XDG_CACHE_HOME"), *chosen = getenv("PTORTOISE_CACHE");
-    const struct {
-        const char *parent, *below;
-    } places[] = {
-        {chosen, ""},
-        {chosen ? NULL : caches, "/ptortoise"},
-        {chosen || caches ? NULL : getenv("HOME"), "/.cache/ptortoise"},
-        {getenv("TMPDIR"), ""},
-        {"/tmp", ""},
-        {"/dev/shm", ""},
-    };
+    char *cache = file_cache_folder();
+    const char *const places[] = {cache, getenv("TMPDIR"), "/tmp", "/dev/shm"};
+    int result = -1;
 
-    for (size_t i = 0; i < COUNT_OF(places); i++)
-        if (places[i].parent && places[i].parent[0] == '/' &&
-            install_below(places[i].parent, places[i].below, path, err) == 0)
-            return 0;
+    for (size_t i = 0; i < COUNT_OF(places) && result; i++)
+        if (places[i] && places[i][0] == '/')
+            result = install_below(places[i], path, err);
+    free(cache);
+    if (result == 0)
+        return 0;
     error_set(err, "there is no place for the heap guard's library: %s", err->cause);
     return error_remedy(err, "set TMPDIR to a folder from which programs may run, or use "
                              "--heap-guard off");

@@ -15,7 +15,7 @@ struct drcov_block {
 
 typedef ARRAY(struct drcov_block) drcov_blocks;
 
-static void put_module(FILE *out, const struct atlas_module *module, uint16_t id,
+static void put_module(FILE *out, const struct block_coverage_module *module, uint16_t id,
                        drcov_blocks *blocks)
 {
     size_t n_segments;
@@ -38,9 +38,9 @@ static void put_module(FILE *out, const struct atlas_module *module, uint16_t id
     }
 }
 
-void drcov_write(FILE *out, const struct atlas *atlas)
+void drcov_write(FILE *out, const struct block_coverage *coverage)
 {
-    size_t n_modules = MIN(atlas->modules.count, UINT16_MAX);
+    size_t n_modules = MIN(coverage->modules.count, UINT16_MAX);
     drcov_blocks blocks = {0};
 
     fprintf(out,
@@ -48,7 +48,7 @@ void drcov_write(FILE *out, const struct atlas *atlas)
             "Columns: id, base, end, entry, checksum, timestamp, path\n",
             n_modules);
     for (size_t i = 0; i < n_modules; i++)
-        put_module(out, &atlas->modules.items[i], (uint16_t)i, &blocks);
+        put_module(out, &coverage->modules.items[i], (uint16_t)i, &blocks);
     fprintf(out, "BB Table: %zu bbs\n", blocks.count);
     if (blocks.count > 0)
         fwrite(blocks.items, sizeof(*blocks.items), blocks.count, out);

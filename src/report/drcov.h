@@ -4,8 +4,8 @@
 
 #include <stdio.h>
 
-#include "report/atlas.h"
+#include "report/block_coverage.h"
 
-void drcov_write(FILE *out, const struct atlas *atlas);
+void drcov_write(FILE *out, const struct block_coverage *coverage);
 
 #endif

@@ -2,7 +2,7 @@
 
 /* A search outward from all of a module's gates at once. */
 struct flood {
-    const struct atlas_module *module;
+    const struct block_coverage_module *module;
     uint32_t *owner; /* by block: 1 + the index of its gate, or 0 */
     ARRAY(uint32_t) order;
 };
@@ -18,7 +18,7 @@ static bool claim(struct flood *flood, uint32_t block, uint32_t owner)
 
 static void find_gates(struct flood *flood, gates *found)
 {
-    const struct atlas_module *module = flood->module;
+    const struct block_coverage_module *module = flood->module;
 
     for (uint32_t block = 0; block < module->cfg->blocks.count; block++) {
         size_t n_edges;
@@ -83,13 +83,13 @@ static int heaviest_first(const void *left, const void *right)
     return compare_u64(a->edge->dst, b->edge->dst);
 }
 
-gates frontier_find(const struct atlas *atlas)
+gates frontier_find(const struct block_coverage *blocks)
 {
-    struct load total = atlas_unreached_load(atlas);
+    struct load total = block_coverage_unreached_load(blocks);
     gates found = {0};
 
-    for (size_t i = 0; i < atlas->modules.count; i++) {
-        const struct atlas_module *module = &atlas->modules.items[i];
+    for (size_t i = 0; i < blocks->modules.count; i++) {
+        const struct block_coverage_module *module = &blocks->modules.items[i];
         struct flood flood = {module,
                               .owner = mem_alloc(module->cfg->blocks.count, sizeof(uint32_t))};
         find_gates(&flood, &found);

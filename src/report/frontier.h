@@ -2,11 +2,11 @@
 #ifndef REPORT_FRONTIER_H
 #define REPORT_FRONTIER_H
 
-#include "report/atlas.h"
+#include "report/block_coverage.h"
 
 /* A way that no input took, out of a branch that some input ran. */
 struct gate {
-    const struct atlas_module *module;
+    const struct block_coverage_module *module;
     uint32_t block; /* which the branch ends */
     const struct cfg_edge *edge;
     /*
@@ -21,7 +21,7 @@ struct gate {
 
 typedef ARRAY(struct gate) gates;
 
-/* The gates with anything sensitive behind them, heaviest first. They point into the atlas. */
-gates frontier_find(const struct atlas *atlas);
+/* The gates with anything sensitive behind them, heaviest first. They point into the blocks. */
+gates frontier_find(const struct block_coverage *blocks);
 
 #endif

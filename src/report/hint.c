@@ -132,19 +132,18 @@ static void explain_compare(struct hint *hint, const struct compare *compare, en
 
 struct hint hint_for(const struct gate *gate, const struct compares *compares)
 {
-    struct listing *listing = listing_open(gate->module->image);
     struct hint hint = {0};
     size_t count;
     const struct compare *compare = compares_feeding(compares, gate->edge->src, &count);
 
-    listing_text(listing, gate->edge->src, hint.instructions[1]);
+    disassemble_at(gate->module->image, gate->edge->src, hint.instructions[1]);
     if (gate->edge->kind == EDGE_TABLE) {
         explain_switch(&hint, gate, compares);
     } else if (count > 0) {
         /* The encoding pairs each condition with its opposite. */
         enum condition wanted = compare->condition ^ (gate->edge->kind == EDGE_NOT_TAKEN);
         const struct compare_call *call = call_tested(gate, compare, compares);
-        listing_text(listing, compare->vaddr, hint.instructions[0]);
+        disassemble_at(gate->module->image, compare->vaddr, hint.instructions[0]);
         if (call && (wanted == IF_EQUAL || wanted == IF_NOT_EQUAL))
             explain_call(&hint, gate->module->image, call, wanted == IF_EQUAL);
         else if (compare->kind == COMPARE_TEST)
@@ -152,6 +151,5 @@ struct hint hint_for(const struct gate *gate, const struct compares *compares)
         else
             explain_compare(&hint, compare, wanted);
     }
-    listing_close(listing);
     return hint;
 }

@@ -1,6 +1,5 @@
 #include "report/history.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
@@ -9,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "store/instances.h"
 
 #define MAX_PLOT_SIZE ((size_t)1 << 30)
 #define PLOT_COLUMNS 16
@@ -21,19 +21,7 @@ void history_notice(struct history *history, const char *format, ...)
     va_start(args, format);
     vsnprintf(text, sizeof(text), format, args);
     va_end(args);
-    for (size_t i = 0; i < history->notices.count; i++)
-        if (strcmp(history->notices.items[i], text) == 0)
-            return;
-    array_push(&history->notices, mem_strdup(text));
-}
-
-static bool has_file(const char *folder, const char *name)
-{
-    char *path = mem_printf("%s/%s", folder, name);
-    bool found = access(path, F_OK) == 0;
-
-    free(path);
-    return found;
+    strings_add_once(&history->notices, mem_strdup(text));
 }
 
 /* A file that is missing, as just after a start, is an empty one. */
@@ -45,7 +33,7 @@ static struct bytes read_part(struct history *history, const struct instance *in
     struct error err;
 
     if (file_read(path, max_size, &text, &err)) {
-        if (has_file(instance->path, name))
+        if (file_exists(instance->path, name))
             history_notice(history, "%s", err.cause);
         text = (struct bytes){mem_alloc(1, 1), 0};
     }
@@ -113,17 +101,16 @@ static void read_ours(struct history *history, struct instance *instance)
     struct error err;
 
     /* The files first: each has its line in the journal before it appears. */
-    for (int shelf = 0; shelf < SHELF_COUNT; shelf++) {
-        char *path = mem_printf("%s/%s", instance->path, shelf_name(shelf));
-        if (saved_files_read(path, &instance->saved[shelf], &err))
+    for (int kind = 0; kind < SAVED_KIND_COUNT; kind++) {
+        char *path = mem_printf("%s/%s", instance->path, saved_kind_name(kind));
+        if (saved_files_read(path, &instance->saved[kind], &err))
             history_notice(history, "%s", err.cause);
         free(path);
     }
-    instance->stats.corpus_count = instance->saved[SHELF_QUEUE].files.count;
-    instance->stats.saved_crashes = instance->saved[SHELF_CRASHES].files.count;
-    instance->stats.saved_hangs = instance->saved[SHELF_HANGS].files.count;
-    chronicle_parse(&instance->chronicle,
-                    read_part(history, instance, JOURNAL_FILE, MAX_JOURNAL_SIZE));
+    instance->stats.corpus_count = instance->saved[SAVED_QUEUE].files.count;
+    instance->stats.saved_crashes = instance->saved[SAVED_CRASHES].files.count;
+    instance->stats.saved_hangs = instance->saved[SAVED_HANGS].files.count;
+    journal_parse(&instance->journal, read_part(history, instance, JOURNAL_FILE, MAX_JOURNAL_SIZE));
     read_plots(history, instance);
     if (history->n_ours++ == 0)
         history->total = instance->stats;
@@ -131,8 +118,9 @@ static void read_ours(struct history *history, struct instance *instance)
         stats_merge(&history->total, &instance->stats);
 }
 
-static int add_instance(struct history *history, const char *path, bool is_ours, struct error *err)
+static int add_instance(struct history *history, const char *path, struct error *err)
 {
+    bool is_ours = instance_is_ours(path);
     struct instance instance = {.is_ours = is_ours};
 
     if (is_ours && manifest_read(path, &instance.manifest, err))
@@ -140,38 +128,11 @@ static int add_instance(struct history *history, const char *path, bool is_ours,
     instance.name = mem_strdup(file_name(path));
     instance.path = mem_strdup(path);
     instance.is_running = is_locked(path, is_ours ? ".lock" : ".");
-    struct bytes text = read_part(history, &instance, STATS_FILE, MAX_STATS_SIZE);
-    stats_parse(&instance.stats, (char *)text.data);
-    free(text.data);
+    instance.stats = instance_stats(path);
     if (is_ours)
         read_ours(history, &instance);
     array_push(&history->instances, instance);
     return 0;
-}
-
-/* An instance that cannot be read is left out with a notice. `err` tells of the last such. */
-static void add_instances(struct history *history, const char *out_path, struct error *err)
-{
-    struct dirent **names;
-    int count = scandir(out_path, &names, NULL, versionsort);
-
-    if (count < 0) {
-        error_errno(err, "cannot read %s", out_path);
-        return;
-    }
-    for (int ours = 1; ours >= 0; ours--) {
-        for (int i = 0; i < count; i++) {
-            char *path = mem_printf("%s/%s", out_path, names[i]->d_name);
-            bool wanted =
-                has_file(path, MANIFEST_FILE) ? ours : !ours && has_file(path, STATS_FILE);
-            if (wanted && names[i]->d_name[0] != '.' && add_instance(history, path, ours, err))
-                history_notice(history, "%s is left out: %s", names[i]->d_name, err->cause);
-            free(path);
-        }
-    }
-    for (int i = 0; i < count; i++)
-        free(names[i]);
-    free(names);
 }
 
 int history_read(const char *path, struct history *out, struct error *err)
@@ -184,10 +145,12 @@ int history_read(const char *path, struct history *out, struct error *err)
     else
         error_errno(err, "cannot read %s", path);
     error_remedy(err, "name the folder that was given to `ptortoise fuzz -o`");
-    if (absolute && has_file(absolute, MANIFEST_FILE) && has_file(absolute, "queue"))
-        add_instance(out, absolute, true, err);
-    else if (absolute)
-        add_instances(out, absolute, err);
+    strings paths = absolute ? instances_at(absolute) : (strings){0};
+    /* One that cannot be read is left out with a notice, and `err` tells of the last such. */
+    for (size_t i = 0; i < paths.count; i++)
+        if (add_instance(out, paths.items[i], err))
+            history_notice(out, "%s is left out: %s", file_name(paths.items[i]), err->cause);
+    strings_free(&paths);
     free(absolute);
     return out->n_ours > 0 ? 0 : -1;
 }
@@ -199,16 +162,14 @@ void history_free(struct history *history)
         free(instance->name);
         free(instance->path);
         manifest_free(&instance->manifest);
-        chronicle_free(&instance->chronicle);
-        for (int shelf = 0; shelf < SHELF_COUNT; shelf++)
-            saved_files_free(&instance->saved[shelf]);
+        journal_free(&instance->journal);
+        for (int kind = 0; kind < SAVED_KIND_COUNT; kind++)
+            saved_files_free(&instance->saved[kind]);
         for (int plot = 0; plot < PLOTTED_COUNT; plot++)
             array_free(&instance->plots[plot]);
     }
-    for (size_t i = 0; i < history->notices.count; i++)
-        free(history->notices.items[i]);
     array_free(&history->instances);
-    array_free(&history->notices);
+    strings_free(&history->notices);
 }
 
 const struct instance *history_instance(const struct history *history, const char *name)

@@ -2,10 +2,10 @@
 #ifndef REPORT_HISTORY_H
 #define REPORT_HISTORY_H
 
-#include "fuzz/journal.h"
-#include "fuzz/manifest.h"
-#include "fuzz/stats.h"
 #include "report/chart.h"
+#include "store/journal.h"
+#include "store/manifest.h"
+#include "store/stats.h"
 
 /* The columns of `plot_data` that are drawn. */
 enum plotted {
@@ -21,16 +21,16 @@ struct instance {
     bool is_running;
     struct stats stats;
     struct manifest manifest;
-    struct chronicle chronicle;
-    struct saved_files saved[SHELF_COUNT];
+    struct journal journal;
+    struct saved_files saved[SAVED_KIND_COUNT];
     curve plots[PLOTTED_COUNT];
 };
 
 struct history {
     ARRAY(struct instance) instances; /* ours first, of which there is at least one */
     size_t n_ours;
-    struct stats total;    /* of ours */
-    ARRAY(char *) notices; /* what a reader of the report must be told */
+    struct stats total; /* of ours */
+    strings notices;    /* what a reader of the report must be told */
 };
 
 /* `path` is OUT, or one instance's folder. history_free is due even if this fails. */

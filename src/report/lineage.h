@@ -7,8 +7,8 @@
 /* Its pointers lead into the history. */
 struct ancestor {
     const struct instance *instance;
-    enum shelf shelf;
-    const struct dossier *dossier;
+    enum saved_kind kind;
+    const struct input_meta *meta;
     bool was_fuzzed; /* to make the next one; otherwise that is a copy of it, or there is none */
     unsigned favour; /* at that time: see schedule_favour */
 };

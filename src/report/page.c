@@ -51,7 +51,8 @@ static void put_heading(FILE *out, const struct history *history, bool has_cover
         html_printf(out, "<p class=\"notice\">%s</p>\n", history->notices.items[i]);
 }
 
-static void put_tiles(FILE *out, const struct history *history, const struct sightings *sightings)
+static void put_tiles(FILE *out, const struct history *history,
+                      const struct first_finds *first_finds)
 {
     const struct stats *total = &history->total;
     bool are_several = history->n_ours > 1;
@@ -61,7 +62,8 @@ static void put_tiles(FILE *out, const struct history *history, const struct sig
     snprintf(detail, sizeof(detail), "crashes %s, hangs %s", label_count(total->saved_crashes).text,
              label_count(total->saved_hangs).text);
     html_tile(out, "Bugs",
-              sightings->is_triaged ? label_count(sightings->triage.bugs.count).text : "?", detail);
+              first_finds->is_triaged ? label_count(first_finds->triage.bugs.count).text : "?",
+              detail);
     snprintf(detail, sizeof(detail), "%.1f%% stable", total->stability);
     html_tile(out, are_several ? "Edges, best instance" : "Edges",
               label_count(total->edges_found).text, detail);
@@ -113,21 +115,21 @@ static void put_instances(FILE *out, const struct history *history)
     fputs("</section>\n", out);
 }
 
-void page_write(FILE *out, const struct history *history, const struct sightings *sightings,
-                const struct atlas *atlas)
+void page_write(FILE *out, const struct history *history, const struct first_finds *first_finds,
+                const struct block_coverage *blocks)
 {
     const char *program = history->instances.items[0].manifest.target.argv[0];
     char *title = mem_printf("%s: ptortoise report", file_name(program));
-    bool has_coverage = atlas->modules.count > 0;
+    bool has_coverage = blocks->modules.count > 0;
 
     html_begin_page(out, title);
     put_heading(out, history, has_coverage);
-    put_tiles(out, history, sightings);
-    page_charts(out, history, sightings);
-    page_bugs(out, history, sightings);
+    put_tiles(out, history, first_finds);
+    page_charts(out, history, first_finds);
+    page_bugs(out, history, first_finds);
     if (has_coverage) {
-        page_frontier(out, atlas);
-        page_coverage(out, atlas);
+        page_frontier(out, blocks);
+        page_coverage(out, blocks);
     }
     put_instances(out, history);
     fputs("<p class=\"soft\">Written by ptortoise " PTORTOISE_VERSION ".</p>\n", out);

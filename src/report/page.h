@@ -2,17 +2,17 @@
 #ifndef REPORT_PAGE_H
 #define REPORT_PAGE_H
 
-#include "report/atlas.h"
-#include "report/sightings.h"
+#include "report/block_coverage.h"
+#include "report/first_finds.h"
 
-/* An empty atlas leaves out the sections on coverage. */
-void page_write(FILE *out, const struct history *history, const struct sightings *sightings,
-                const struct atlas *atlas);
+/* An empty blocks leaves out the sections on coverage. */
+void page_write(FILE *out, const struct history *history, const struct first_finds *first_finds,
+                const struct block_coverage *blocks);
 
 /* Its sections, each in a file of its own. */
-void page_charts(FILE *out, const struct history *history, const struct sightings *sightings);
-void page_bugs(FILE *out, const struct history *history, const struct sightings *sightings);
-void page_frontier(FILE *out, const struct atlas *atlas);
-void page_coverage(FILE *out, const struct atlas *atlas);
+void page_charts(FILE *out, const struct history *history, const struct first_finds *first_finds);
+void page_bugs(FILE *out, const struct history *history, const struct first_finds *first_finds);
+void page_frontier(FILE *out, const struct block_coverage *blocks);
+void page_coverage(FILE *out, const struct block_coverage *blocks);
 
 #endif

@@ -19,18 +19,18 @@ static void put_favour(FILE *out, unsigned favour)
 
 static void put_ancestor(FILE *out, const struct ancestor *ancestor, bool names_instance)
 {
-    const struct dossier *dossier = ancestor->dossier;
-    const struct origin *origin = &dossier->origin;
+    const struct input_meta *meta = ancestor->meta;
+    const struct origin *origin = &meta->origin;
 
     html_printf(out, "<li><b>%s%s%s %u</b><br><span class=\"soft\">%s %s%sat %s</span><br>",
                 names_instance ? ancestor->instance->name : "", names_instance ? " " : "",
-                ancestor->shelf == SHELF_CRASHES ? "crash" : "entry", dossier->id, origin->op,
+                ancestor->kind == SAVED_CRASHES ? "crash" : "entry", meta->id, origin->op,
                 origin->source ? file_name(origin->source) : "", origin->source ? " " : "",
-                label_duration((double)dossier->time_ms / 1000).text);
+                label_duration((double)meta->time_ms / 1000).text);
     if (ancestor->was_fuzzed)
         put_favour(out, ancestor->favour);
-    else if (ancestor->shelf == SHELF_CRASHES)
-        html_printf(out, "<span class=\"soft\">signal %u</span>", (unsigned)dossier->signal);
+    else if (ancestor->kind == SAVED_CRASHES)
+        html_printf(out, "<span class=\"soft\">signal %u</span>", (unsigned)meta->signal);
     else
         fputs("<span class=\"soft\">unchanged</span>", out);
     fputs("</li>\n", out);
@@ -82,7 +82,7 @@ static void put_details(FILE *out, const struct bug *bug)
 }
 
 static void put_bug(FILE *out, const struct history *history, const struct bug *bug,
-                    struct sighting first)
+                    struct first_find first)
 {
     html_printf(out, "<div class=\"card\" id=\"bug-%s\">\n<h3><b>%s</b> %s</h3>\n<p>%s", bug->id,
                 bug->kind, bug->place.text ? bug->place.text : "", bug->summary);
@@ -90,22 +90,22 @@ static void put_bug(FILE *out, const struct history *history, const struct bug *
         html_printf(out, ": <code>%s</code>", bug->instruction);
     html_printf(out, "<br><span class=\"soft\">%s &middot; reproduced in %u of %u runs%s", bug->id,
                 bug->n_reproduced, bug->n_tries, bug->needs_guard ? " under the heap guard" : "");
-    if (first.dossier)
+    if (first.meta)
         html_printf(out, " &middot; first seen at %s",
-                    label_duration((double)first.dossier->time_ms / 1000).text);
+                    label_duration((double)first.meta->time_ms / 1000).text);
     fputs("</span></p>\n", out);
     put_stack(out, "Stack", &bug->stack);
     put_stack(out, "Allocated at", &bug->allocated_at);
     put_stack(out, "Freed at", &bug->freed_at);
     html_printf(out, "<h4>To see it again, and in gdb</h4>\n<pre>%s</pre>\n<pre>%s</pre>\n",
                 bug->command, bug->gdb_command);
-    if (first.dossier)
-        put_lineage(out, history, first.instance, first.dossier->id);
+    if (first.meta)
+        put_lineage(out, history, first.instance, first.meta->id);
     put_details(out, bug);
     fputs("</div>\n", out);
 }
 
-static void put_files(FILE *out, const char *what, const triage_lines *paths)
+static void put_files(FILE *out, const char *what, const strings *paths)
 {
     if (paths->count == 0)
         return;
@@ -115,12 +115,13 @@ static void put_files(FILE *out, const char *what, const triage_lines *paths)
     fputs("</pre></details>\n", out);
 }
 
-static void put_bugs(FILE *out, const struct history *history, const struct sightings *sightings)
+static void put_bugs(FILE *out, const struct history *history,
+                     const struct first_finds *first_finds)
 {
-    const struct triage *triage = &sightings->triage;
+    const struct triage *triage = &first_finds->triage;
 
     for (size_t i = 0; i < MIN(triage->bugs.count, MOST_CARDS); i++)
-        put_bug(out, history, &triage->bugs.items[i], sightings->first[i]);
+        put_bug(out, history, &triage->bugs.items[i], first_finds->first[i]);
     if (triage->bugs.count > MOST_CARDS)
         html_printf(out, "<p>And %zu more, which <code>ptortoise triage</code> lists.</p>\n",
                     triage->bugs.count - MOST_CARDS);
@@ -139,7 +140,7 @@ static void put_crash_files(FILE *out, const struct history *history)
                 n_shown, label_count(history->total.saved_crashes).text);
     for (size_t i = 0; i < history->n_ours; i++) {
         const struct instance *instance = &history->instances.items[i];
-        const struct saved_files *crashes = &instance->saved[SHELF_CRASHES];
+        const struct saved_files *crashes = &instance->saved[SAVED_CRASHES];
         for (size_t k = 0; k < crashes->files.count && left > 0; k++, left--) {
             html_printf(out, "<div class=\"card\"><code>%s/crashes/%s</code>\n", instance->name,
                         crashes->files.items[k].name);
@@ -149,13 +150,13 @@ static void put_crash_files(FILE *out, const struct history *history)
     }
 }
 
-void page_bugs(FILE *out, const struct history *history, const struct sightings *sightings)
+void page_bugs(FILE *out, const struct history *history, const struct first_finds *first_finds)
 {
     fputs("<section id=\"bugs\">\n<h2>Bugs</h2>\n", out);
-    if (history->total.saved_crashes == 0 && sightings->triage.n_files == 0)
+    if (history->total.saved_crashes == 0 && first_finds->triage.n_files == 0)
         fputs("<p class=\"soft\">No input has crashed the program.</p>\n", out);
-    else if (sightings->is_triaged)
-        put_bugs(out, history, sightings);
+    else if (first_finds->is_triaged)
+        put_bugs(out, history, first_finds);
     else
         put_crash_files(out, history);
     fputs("</section>\n", out);

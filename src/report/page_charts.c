@@ -126,9 +126,9 @@ static int by_time(const void *left, const void *right)
 }
 
 /* What no journal dates, as another fuzzer's crash, counts from the start. */
-static void add_event(curve *events, const struct dossier *dossier)
+static void add_event(curve *events, const struct input_meta *meta)
 {
-    array_push(events, (struct point){.seconds = dossier ? (double)dossier->time_ms / 1000 : 0});
+    array_push(events, (struct point){.seconds = meta ? (double)meta->time_ms / 1000 : 0});
 }
 
 /* Turns the times of events into their count so far, from the start to the end. */
@@ -143,29 +143,30 @@ static void count_events(curve *events, double duration)
 }
 
 /* Saved crashes can be hundreds for one bug, so they stand in only if the bugs are not known. */
-static void draw_bugs(FILE *out, const struct history *history, const struct sightings *sightings)
+static void draw_bugs(FILE *out, const struct history *history,
+                      const struct first_finds *first_finds)
 {
-    struct series found = {sightings->is_triaged ? "bugs" : "crashes", .colour = "#d0453c"};
+    struct series found = {first_finds->is_triaged ? "bugs" : "crashes", .colour = "#d0453c"};
 
-    for (size_t i = 0; sightings->is_triaged && i < sightings->triage.bugs.count; i++)
-        add_event(&found.points, sightings->first[i].dossier);
-    for (size_t i = 0; !sightings->is_triaged && i < history->n_ours; i++) {
+    for (size_t i = 0; first_finds->is_triaged && i < first_finds->triage.bugs.count; i++)
+        add_event(&found.points, first_finds->first[i].meta);
+    for (size_t i = 0; !first_finds->is_triaged && i < history->n_ours; i++) {
         const struct instance *instance = &history->instances.items[i];
-        const struct saved_files *crashes = &instance->saved[SHELF_CRASHES];
+        const struct saved_files *crashes = &instance->saved[SAVED_CRASHES];
         for (size_t k = 0; k < crashes->files.count; k++)
-            add_event(&found.points, chronicle_find(&instance->chronicle, SHELF_CRASHES,
-                                                    crashes->files.items[k].id));
+            add_event(&found.points,
+                      journal_find(&instance->journal, SAVED_CRASHES, crashes->files.items[k].id));
     }
     count_events(&found.points, duration_of(history));
-    draw_and_free(out, sightings->is_triaged ? "Bugs" : "Saved crashes", &found, 1, true);
+    draw_and_free(out, first_finds->is_triaged ? "Bugs" : "Saved crashes", &found, 1, true);
 }
 
-void page_charts(FILE *out, const struct history *history, const struct sightings *sightings)
+void page_charts(FILE *out, const struct history *history, const struct first_finds *first_finds)
 {
     fputs("<section id=\"progress\" class=\"charts\">\n", out);
     draw_edges(out, history);
     draw_sensitive(out, history);
     draw_speed(out, history);
-    draw_bugs(out, history, sightings);
+    draw_bugs(out, history, first_finds);
     fputs("</section>\n", out);
 }

@@ -6,7 +6,7 @@
 #define MOST_FUNCTIONS 5000
 
 struct row {
-    const struct atlas_module *module;
+    const struct block_coverage_module *module;
     const struct outline_function *function;
     size_t n_reached;
     struct load missed;
@@ -15,12 +15,13 @@ struct row {
 
 typedef ARRAY(struct row) rows;
 
-static void add_rows(rows *all, const struct atlas_module *module, const struct load *total)
+static void add_rows(rows *all, const struct block_coverage_module *module,
+                     const struct load *total)
 {
     for (size_t i = 0; i < module->outline->function_count; i++) {
         struct row row = {module, .function = &module->outline->functions[i]};
         for (uint32_t k = 0; k < row.function->block_count; k++) {
-            const struct atlas_block *block = &module->blocks[row.function->blocks[k]];
+            const struct block_coverage_block *block = &module->blocks[row.function->blocks[k]];
             row.n_reached += block->reached;
             if (!block->reached)
                 load_add(&row.missed, block->weights);
@@ -43,8 +44,8 @@ static int by_interest(const void *left, const void *right)
     return compare_u64(a->function->start, b->function->start);
 }
 
-static void put_module(FILE *out, const struct atlas_module *module, const struct row *first,
-                       size_t n_functions)
+static void put_module(FILE *out, const struct block_coverage_module *module,
+                       const struct row *first, size_t n_functions)
 {
     size_t n_entered = 0;
 
@@ -73,22 +74,22 @@ static void put_function(FILE *out, const struct row *row)
     fputs("</tr>\n", out);
 }
 
-void page_coverage(FILE *out, const struct atlas *atlas)
+void page_coverage(FILE *out, const struct block_coverage *blocks)
 {
-    struct load total = atlas_unreached_load(atlas);
+    struct load total = block_coverage_unreached_load(blocks);
     rows all = {0};
 
     html_printf(out,
                 "<section id=\"coverage\">\n<h2>Coverage</h2>\n<p class=\"soft\">The basic blocks "
                 "that the queue reaches, from running it again (different inputs: %s).</p>\n",
-                label_count(atlas->n_inputs).text);
+                label_count(blocks->n_inputs).text);
     html_begin_table(out, TABLE_PLAIN,
                      "File|>Functions entered|>Functions|>Blocks reached|>Blocks|>Share");
     array_reserve(&all, 1);
-    for (size_t i = 0; i < atlas->modules.count; i++) {
+    for (size_t i = 0; i < blocks->modules.count; i++) {
         size_t first = all.count;
-        add_rows(&all, &atlas->modules.items[i], &total);
-        put_module(out, &atlas->modules.items[i], all.items + first, all.count - first);
+        add_rows(&all, &blocks->modules.items[i], &total);
+        put_module(out, &blocks->modules.items[i], all.items + first, all.count - first);
     }
     html_end_table(out);
 

@@ -51,10 +51,10 @@ static void put_gate(FILE *out, const struct gate *gate, const struct compares *
     free(id);
 }
 
-void page_frontier(FILE *out, const struct atlas *atlas)
+void page_frontier(FILE *out, const struct block_coverage *blocks)
 {
-    struct compares **compares = mem_alloc(atlas->modules.count, sizeof(struct compares *));
-    gates found = frontier_find(atlas);
+    struct compares **compares = mem_alloc(blocks->modules.count, sizeof(struct compares *));
+    gates found = frontier_find(blocks);
     size_t n_shown = MIN(found.count, MOST_GATES);
 
     html_printf(out,
@@ -68,14 +68,14 @@ void page_frontier(FILE *out, const struct atlas *atlas)
                      "Branch|Needs|Token|Leads mostly to|>func|>loop|>bb|>Blocks|Reached by");
     for (size_t i = 0; i < n_shown; i++) {
         const struct gate *gate = &found.items[i];
-        struct compares **of_module = &compares[gate->module - atlas->modules.items];
+        struct compares **of_module = &compares[gate->module - blocks->modules.items];
         if (!*of_module)
             *of_module = compares_find(gate->module->cfg);
         put_gate(out, gate, *of_module);
     }
     html_end_table(out);
     fputs("</section>\n", out);
-    for (size_t i = 0; i < atlas->modules.count; i++)
+    for (size_t i = 0; i < blocks->modules.count; i++)
         compares_free(compares[i]);
     free(compares);
     array_free(&found);

@@ -53,7 +53,7 @@ static char *sanitizer_setting(const struct target *target, const char *name,
                       options.for_people ? "" : for_speed);
 }
 
-static void add_preloads(environment *settings, const struct target *target, const char *first)
+static void add_preloads(strings *settings, const struct target *target, const char *first)
 {
     const char *others = target_variable(target, "AFL_PRELOAD");
 
@@ -64,9 +64,9 @@ static void add_preloads(environment *settings, const struct target *target, con
                                         first && others ? ":" : "", others ? others : ""));
 }
 
-environment environment_for(const struct target *target, struct environment_options options)
+strings environment_for(const struct target *target, struct environment_options options)
 {
-    environment settings = {0};
+    strings settings = {0};
 
     add_preloads(&settings, target, options.preload);
     for (size_t i = 0; i < TARGET_VARIABLE_COUNT; i++) {
@@ -80,11 +80,4 @@ environment environment_for(const struct target *target, struct environment_opti
     if (!options.omit_run_times)
         array_push(&settings, mem_strdup("GOTRACEBACK=crash"));
     return settings;
-}
-
-void environment_free(environment *settings)
-{
-    for (size_t i = 0; i < settings->count; i++)
-        free(settings->items[i]);
-    array_free(settings);
 }

@@ -2,10 +2,8 @@
 #ifndef TARGET_ENVIRONMENT_H
 #define TARGET_ENVIRONMENT_H
 
+#include "base/strings.h"
 #include "target/target.h"
-
-/* NAME=VALUE strings. */
-typedef ARRAY(char *) environment;
 
 struct environment_options {
     const char *preload;  /* a library to load before all others; may be NULL */
@@ -14,9 +12,8 @@ struct environment_options {
     bool is_under_ptrace; /* LeakSanitizer needs ptrace for itself, so it is off */
 };
 
-/* What to set on top of our own environment. */
-environment environment_for(const struct target *target, struct environment_options options);
-void environment_free(environment *settings);
+/* The NAME=VALUE settings to make on top of our own environment. */
+strings environment_for(const struct target *target, struct environment_options options);
 
 /* Whether the user has turned LeakSanitizer on. */
 bool environment_detects_leaks(const struct target *target);

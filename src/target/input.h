@@ -2,9 +2,9 @@
 #ifndef TARGET_INPUT_H
 #define TARGET_INPUT_H
 
+#include "agent/abi.h"
 #include "base/file.h"
 #include "target/sandbox/sandbox.h"
-#include "trace/agent/abi.h"
 
 struct input {
     char **argv;        /* the target's, with the path for each @@ */

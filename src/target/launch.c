@@ -36,13 +36,11 @@ static int find_program(struct launch *launch, struct error *err)
 /* A launcher may overwrite a sanitizer's options, and then only its report shows an error. */
 static bool is_launcher(const struct launch *launch)
 {
-    char *file = launch_reach(launch, launch->path), start[2] = "";
-    int fd = open(file, O_RDONLY | O_CLOEXEC);
-    bool result = read(fd, start, sizeof(start)) == sizeof(start) && memcmp(start, "#!", 2) == 0;
+    char *file = launch_reach(launch, launch->path);
+    bool result = file_starts_with(file, "#!");
 
     for (char *const *argument = launch->target.argv; *argument; argument++)
         result |= strstr(*argument, "SAN_OPTIONS=") != NULL;
-    file_close(fd);
     free(file);
     return result;
 }
@@ -85,6 +83,8 @@ void launch_close(struct launch *launch)
     }
     sandbox_close(launch->sandbox);
     free(launch->path);
+    launch->sandbox = NULL;
+    launch->path = NULL;
 }
 
 bool launch_is_stale(struct launch *launch, bool at_once)
@@ -147,14 +147,14 @@ int launch_enter(const struct launch *launch, const int *kept, size_t n_kept)
     return sandbox_enter(launch->sandbox, all, n_kept + 3);
 }
 
-static void set_limits(const struct launch *launch)
+static void set_limits(const struct launch *launch, struct launch_mode mode)
 {
     /* One byte, not none: that is also the value at which Linux starts no core_pattern helper. */
     struct rlimit core = {1, 1};
     struct rlimit memory;
 
     setrlimit(RLIMIT_CORE, &core);
-    if (launch->target.memory_limit_mb && getrlimit(RLIMIT_AS, &memory) == 0) {
+    if (launch->target.memory_limit_mb && !mode.preloads && getrlimit(RLIMIT_AS, &memory) == 0) {
         uint64_t wanted = (launch->target.memory_limit_mb << 20) + launch->reserved_bytes;
         memory.rlim_max = MIN(memory.rlim_max, wanted + SNAPSHOT_SIZE);
         memory.rlim_cur = MIN(memory.rlim_max, wanted);
@@ -167,12 +167,12 @@ static void set_limits(const struct launch *launch)
     personality((unsigned long)personality(0xffffffff) | ADDR_NO_RANDOMIZE);
 }
 
-static void set_environment(const struct launch *launch)
+static void set_environment(const struct launch *launch, struct launch_mode mode)
 {
-    const struct preload *preload = launch->preload;
-    environment settings = environment_for(
+    const struct preload *preload = mode.preloads ? launch->preload : NULL;
+    strings settings = environment_for(
         &launch->target, (struct environment_options){.preload = preload ? preload->path : NULL,
-                                                      .is_under_ptrace = launch->is_under_ptrace});
+                                                      .is_under_ptrace = mode.is_under_ptrace});
 
     /* The sandbox hides the host's descriptors, but the parent has this one too. */
     if (preload)
@@ -181,11 +181,11 @@ static void set_environment(const struct launch *launch)
     for (size_t i = 0; i < settings.count; i++)
         putenv(settings.items[i]);
     array_free(&settings);
-    if (launch->bind_now)
+    if (mode.bind_now)
         setenv("LD_BIND_NOW", "1", 0);
 }
 
-int launch_exec(const struct launch *launch)
+int launch_exec(const struct launch *launch, struct launch_mode mode)
 {
     int stdin_fd = launch->input.stdin_fd;
     sigset_t none;
@@ -195,13 +195,13 @@ int launch_exec(const struct launch *launch)
     fcntl(STDIN_FILENO, F_SETFD, 0);
     if (launch->keeps_stderr)
         dup2(launch->stderr_fd, STDERR_FILENO);
-    set_environment(launch);
+    set_environment(launch, mode);
     /* A write beyond `ulimit -f` fails as on a full disk, and is no crash of the program's. */
     for (int number = 1; number < NSIG; number++)
         signal(number, number == SIGXFSZ ? SIG_IGN : SIG_DFL);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    set_limits(launch);
+    set_limits(launch, mode);
     execv(launch->path, launch->input.argv);
     return errno;
 }

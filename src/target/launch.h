@@ -12,13 +12,18 @@ struct preload {
     uint32_t *run; /* a word there, which is raised before each run */
 };
 
+/* What may differ from one start of the target to the next. */
+struct launch_mode {
+    bool bind_now;
+    bool preloads;        /* the launch's `preload`, which then has to enforce -m itself */
+    bool is_under_ptrace; /* for its whole run */
+};
+
 /* The owner fills in the first group, and zeroes the rest. It must not move once it is open. */
 struct launch {
     struct target target;
     const struct preload *preload; /* may be NULL */
     bool inherits_stdin, show_output;
-    bool bind_now;
-    bool is_under_ptrace;
     bool keeps_stderr;       /* for launch_last_words; launch_open may set it too */
     uint64_t reserved_bytes; /* of address space, which are ours and do not count toward -m */
 
@@ -54,7 +59,7 @@ void launch_rewind(struct launch *launch);
  */
 int launch_enter(const struct launch *launch, const int *kept, size_t n_kept);
 /* Turns a child of that process into the target. Returns only on failure, with the errno. */
-int launch_exec(const struct launch *launch);
+int launch_exec(const struct launch *launch, struct launch_mode mode);
 
 /* Set the cause and the remedy for a failure of those two; errno 0 is a death in exec. Return -1.
  */

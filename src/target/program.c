@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "cfg/elf/identify.h"
 
 #define MAX_SCRIPT_DEPTH 4 /* as in Linux */
 
@@ -29,41 +30,12 @@ static char *search_path(const char *name)
     }
 }
 
-static const char *machine_name(unsigned machine)
-{
-    static const struct {
-        unsigned machine;
-        const char *name;
-    } names[] = {
-        {EM_386, "32-bit x86 (i386)"},
-        {EM_X86_64, "32-bit x86 (x32)"},
-        {EM_ARM, "32-bit ARM"},
-        {EM_AARCH64, "ARM64 (AArch64)"},
-        {EM_MIPS, "MIPS"},
-        {EM_PPC, "PowerPC"},
-        {EM_PPC64, "PowerPC64"},
-        {EM_RISCV, "RISC-V"},
-        {EM_S390, "IBM Z (s390)"},
-    };
-
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (names[i].machine == machine)
-            return names[i].name;
-    return "unknown";
-}
-
 static int check_elf(const char *path, const Elf64_Ehdr *header, struct error *err)
 {
-    bool little_endian = header->e_ident[EI_DATA] != ELFDATA2MSB;
-    unsigned machine = little_endian ? header->e_machine : __builtin_bswap16(header->e_machine);
-
-    if (machine != EM_X86_64 || header->e_ident[EI_CLASS] != ELFCLASS64) {
-        error_set(err, "%s is built for another architecture: %s", path, machine_name(machine));
-        return error_remedy(err, "ptortoise traces x86-64 programs only; use an x86-64 build, or "
-                                 "an emulating fuzzer such as AFL++ in QEMU mode");
-    }
+    if (identify_file(path, header->e_ident, sizeof(*header), err))
+        return -1;
     if ((header->e_type != ET_EXEC && header->e_type != ET_DYN) || header->e_entry == 0) {
-        error_set(err, "%s is a library or an object file, not a program", path);
+        error_set(err, "%s is a library, not a program", path);
         return error_remedy(err, "name a program that uses it, and add --module to trace it alone");
     }
     return 0;

@@ -10,9 +10,7 @@ const char *const target_variable_names[TARGET_VARIABLE_COUNT] = {TARGET_VARIABL
 
 void target_free(struct target *target)
 {
-    for (size_t i = 0; i < target->owned.count; i++)
-        free(target->owned.items[i]);
-    array_free(&target->owned);
+    strings_free(&target->owned);
     *target = (struct target){0};
 }
 
@@ -150,8 +148,7 @@ static bool same_list(const void *left, const void *right)
     return same;
 }
 
-static void inherit_variables(struct target *target, const struct target *stored,
-                              target_notes *notes)
+static void inherit_variables(struct target *target, const struct target *stored, strings *notes)
 {
     take_environment(target);
     for (size_t i = 0; i < TARGET_VARIABLE_COUNT; i++) {
@@ -170,7 +167,7 @@ static void inherit_variables(struct target *target, const struct target *stored
     }
 }
 
-void target_inherit(struct target *target, const struct target *stored, target_notes *notes)
+void target_inherit(struct target *target, const struct target *stored, strings *notes)
 {
     inherit_variables(target, stored, notes);
     if (target->argv)

@@ -10,6 +10,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "base/strings.h"
 #include "target/ending.h"
 
 #define MAX_INPUT_SIZE (1 << 20)
@@ -42,7 +43,7 @@ struct target {
     bool unconfined;                              /* --no-sandbox */
     const char *const *writable;                  /* --writable: absolute paths, then NULL */
     struct pins *pins;                            /* the files to keep to; may be NULL */
-    ARRAY(void *) owned;
+    strings owned;
 };
 
 /* Frees the blocks that were given to target_own. */
@@ -62,14 +63,11 @@ void target_set_variable(struct target *target, const char *name, const char *va
 /* Writes down what is so far implied: our folder, and the variables of our environment. */
 void target_settle(struct target *target);
 
-/* Lines for the user. The owner frees them. */
-typedef ARRAY(char *) target_notes;
-
 /*
  * Fills in from `stored` what `target` leaves open: the variables, and without an `argv` all else
  * too. Says in `notes` where the two differ, and which stored variables apply.
  */
-void target_inherit(struct target *target, const struct target *stored, target_notes *notes);
+void target_inherit(struct target *target, const struct target *stored, strings *notes);
 /* What differs between two settled targets, as a noun; or NULL. With `only_arguments`, only how the
  * input is passed counts. */
 const char *target_difference(const struct target *a, const struct target *b, bool only_arguments);

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <sys/syscall.h>
 
+#include "agent/abi.h"
 #include "base/memory.h"
-#include "trace/agent/abi.h"
 
 /*
  * A snapshot that is given up costs about twice what one that is kept saves. The first two runs can

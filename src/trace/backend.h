@@ -4,8 +4,8 @@
 
 #include <sys/types.h>
 
+#include "agent/abi.h"
 #include "base/error.h"
-#include "trace/agent/abi.h"
 #include "trace/execution.h"
 #include "trace/selection.h"
 
@@ -13,7 +13,6 @@ struct backend {
     const struct backend_ops *ops;
     uint64_t grace_us;       /* `serve` adds time that a run may take beyond its limit */
     uint64_t reserved_bytes; /* of the target's address space, which -m must not count */
-    int files[2];            /* descriptors that the agent opens through the keeper, or 0 */
 };
 
 /* A backend leaves NULL the steps that it does not need. They are listed in the order of use. */

@@ -2,25 +2,21 @@
 #ifndef TRACE_PROCESS_H
 #define TRACE_PROCESS_H
 
+#include "target/supervisor.h"
 #include "trace/backend.h"
-#include "trace/doorbell.h"
-#include "trace/keeper.h"
 
 /* The owner fills in the first group and zeroes the rest. */
 struct process {
     struct backend *backend;
-    struct channel *channel;
-    struct launch *launch;
+    struct supervisor *supervisor; /* open */
+    struct launch_mode mode;
     const char *start_at; /* the place's name, or NULL for the entry point */
     int64_t start_from_entry;
     bool forks; /* may be changed while no root waits */
 
-    struct keeper *keeper;
-    struct doorbell doorbell;
-    pid_t root;         /* the process that waits for orders, or 0 */
-    bool parked;        /* a child of it has restored itself, and waits for the next input */
-    bool out_of_memory; /* the last wait ended for that */
-    int abandoned;      /* why the last run gave up its snapshot, or -1 */
+    pid_t root;    /* the process that waits for orders, or 0 */
+    bool parked;   /* a child of it has restored itself, and waits for the next input */
+    int abandoned; /* why the last run gave up its snapshot, or -1 */
 };
 
 enum process_result {

@@ -1,14 +1,14 @@
 /* Chooses a backend and a way to execute, and keeps a process ready for the next input. */
 #include "trace/tracer.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
 #include "base/memory.h"
+#include "base/proc.h"
+#include "target/inject.h"
 #include "trace/abandon.h"
 #include "trace/pause.h"
 #include "trace/process.h"
@@ -26,8 +26,7 @@ struct tracer {
     struct tracer_options options;
     struct tracer_choice choice;
     struct selection selection;
-    struct channel channel;
-    struct launch launch;
+    struct supervisor supervisor;
     struct backend untraced;
     struct process process;
     bool advances;    /* the start point moves up to the input */
@@ -65,7 +64,7 @@ static int choose_backend(struct tracer *tracer, struct error *err)
     }
     if (wanted != TRACER_SOFT) {
         tracer->choice.kind = TRACER_PT;
-        if (pt_backend_create(&tracer->selection, &tracer->launch, backend, err) == 0)
+        if (pt_backend_create(&tracer->selection, &tracer->supervisor.launch, backend, err) == 0)
             return 0;
         if (wanted == TRACER_PT)
             return error_remedy(err, "%s%s--tracer soft works on any x86-64 machine", err->remedy,
@@ -73,23 +72,20 @@ static int choose_backend(struct tracer *tracer, struct error *err)
         snprintf(tracer->choice.why_soft, sizeof(tracer->choice.why_soft), "%.500s", err->cause);
     }
     tracer->choice.kind = TRACER_SOFT;
-    return soft_backend_create(&tracer->selection, &tracer->launch, &tracer->channel, backend, err);
+    return soft_backend_create(&tracer->selection, &tracer->supervisor, backend, err);
 }
 
 /* A fork copies one thread, so the threads and children that a library has started would be lost.
  */
 static bool has_company(pid_t pid)
 {
-    char path[64], first = 0;
+    pid_list children = proc_children(pid);
+    char path[64];
     struct stat st;
 
-    snprintf(path, sizeof(path), "/proc/%d/task/%d/children", (int)pid, (int)pid);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    bool has_children = fd >= 0 && read(fd, &first, 1) == 1;
-    if (fd >= 0)
-        close(fd);
     snprintf(path, sizeof(path), "/proc/%d/task", (int)pid);
-    return has_children || (stat(path, &st) == 0 && st.st_nlink > 3);
+    free(children.items);
+    return children.count || (stat(path, &st) == 0 && st.st_nlink > 3);
 }
 
 /*
@@ -98,10 +94,10 @@ static bool has_company(pid_t pid)
  */
 static bool stop_binding_now(struct tracer *tracer)
 {
-    if (!tracer->launch.bind_now)
+    if (!tracer->process.mode.bind_now)
         return false;
-    tracer->launch.bind_now = false;
-    process_stop(&tracer->process); /* the keeper has the old settings */
+    tracer->process.mode.bind_now = false;
+    process_stop(&tracer->process);
     return true;
 }
 
@@ -118,7 +114,7 @@ static enum process_result start_root(struct tracer *tracer, struct error *err)
     if (tracer->options.exec_mode != EXEC_AUTO) {
         error_set(err,
                   "%s cannot be forked: it has threads or children before its runs would begin",
-                  tracer->launch.path);
+                  tracer->supervisor.launch.path);
         error_remedy(err, "use --exec spawn");
         return PROCESS_FAILED;
     }
@@ -138,13 +134,13 @@ static enum process_result advance(struct tracer *tracer, unsigned timeout_ms,
     struct file_id input[2];
     int64_t stopped_at = -1;
 
-    input_identify(&tracer->launch.input, input);
+    input_identify(&tracer->supervisor.launch.input, input);
     enum process_result result = process_advance(
         &tracer->process, input, for_campaign ? MAX(timeout_ms, STARTUP_TIMEOUT_MS) : timeout_ms,
         for_campaign ? NULL : &startup, &stopped_at, err);
     *worth_repeating = startup.truncated && startup.worth_repeating;
     tracer->choice.ignores_input = stopped_at == SYS_exit_group;
-    if (unseal(tracer->channel.run->loaded_code) >= 0 && stop_binding_now(tracer)) {
+    if (unseal(tracer->supervisor.channel.run->loaded_code) >= 0 && stop_binding_now(tracer)) {
         *worth_repeating = true;
         return PROCESS_LOST;
     }
@@ -172,7 +168,7 @@ static enum process_result reach_start_point(struct tracer *tracer, unsigned tim
         result = start_root(tracer, err);
     }
     if (result == PROCESS_OK && !tracer->has_started)
-        sandbox_keep(tracer->launch.sandbox);
+        sandbox_keep(tracer->supervisor.launch.sandbox);
     tracer->has_started = result == PROCESS_OK;
     return result;
 }
@@ -194,29 +190,30 @@ static int set_up(struct tracer *tracer, struct error *err)
 {
     const struct tracer_options *options = &tracer->options;
 
-    tracer->launch = (struct launch){
+    tracer->supervisor.launch = (struct launch){
         .target = options->target,
         .preload = options->preload,
         .inherits_stdin = options->inherit_stdin,
         .show_output = options->show_output,
-        /* Without a tracer, we would not notice a library that is loaded late. */
-        .bind_now = options->for_campaign && options->kind != TRACER_NONE,
     };
-    if (launch_open(&tracer->launch, err) || channel_open(&tracer->channel, err) ||
-        choose_backend(tracer, err))
+    tracer->supervisor.state_size = sizeof(struct injection);
+    /* Without a tracer, we would not notice a library that is loaded late. */
+    tracer->process.mode =
+        (struct launch_mode){.bind_now = options->for_campaign && options->kind != TRACER_NONE,
+                             .preloads = options->preload};
+    if (supervisor_open(&tracer->supervisor, err) || choose_backend(tracer, err))
         return -1;
-    tracer->choice.program_path = tracer->launch.path;
+    tracer->choice.program_path = tracer->supervisor.launch.path;
     snprintf(tracer->choice.sandbox_gaps, sizeof(tracer->choice.sandbox_gaps), "%s",
-             sandbox_gaps(tracer->launch.sandbox));
-    tracer->launch.reserved_bytes =
+             sandbox_gaps(tracer->supervisor.launch.sandbox));
+    tracer->supervisor.launch.reserved_bytes =
         AGENT_END - AGENT_BASE + tracer->process.backend->reserved_bytes;
-    tracer->process.channel = &tracer->channel;
-    tracer->process.launch = &tracer->launch;
+    tracer->process.supervisor = &tracer->supervisor;
     tracer->process.start_at = options->start_at;
     choose_mode(tracer);
     /* The way to a chosen place may depend on there being an input, so that waits for one. */
     if (options->start_at)
-        return start_at_resolve(tracer->launch.path, options->start_at,
+        return start_at_resolve(tracer->supervisor.launch.path, options->start_at,
                                 &tracer->process.start_from_entry, err);
     return start_root(tracer, err) == PROCESS_OK ? 0 : -1;
 }
@@ -240,12 +237,11 @@ void tracer_close(struct tracer *tracer)
     if (!tracer)
         return;
     struct backend *backend = tracer->process.backend;
-    process_stop(&tracer->process);
+    supervisor_stop(&tracer->supervisor);
     if (backend && backend->ops->destroy)
         backend->ops->destroy(backend);
     startup_clear(&tracer->startup);
-    channel_close(&tracer->channel);
-    launch_close(&tracer->launch);
+    supervisor_close(&tracer->supervisor);
     free(tracer);
 }
 
@@ -256,7 +252,7 @@ const struct tracer_choice *tracer_choice(const struct tracer *tracer)
 
 const struct launch *tracer_launch(const struct tracer *tracer)
 {
-    return &tracer->launch;
+    return &tracer->supervisor.launch;
 }
 
 void tracer_step_down(struct tracer *tracer, const char *why)
@@ -270,8 +266,7 @@ void tracer_step_down(struct tracer *tracer, const char *why)
 }
 
 struct job {
-    const uint8_t *input;
-    size_t size;
+    struct bytes input;
     unsigned timeout_ms;
     bool snapshot;
 };
@@ -280,13 +275,10 @@ static enum process_result run_once(struct tracer *tracer, const struct job *job
                                     struct execution *out, struct error *err)
 {
     *out = (struct execution){.startup = &tracer->startup};
-    if (launch_is_stale(&tracer->launch, !tracer->process.root)) {
-        process_stop(&tracer->process);
-        if (launch_renew(&tracer->launch, err))
-            return PROCESS_FAILED;
-    }
-    if (launch_feed(&tracer->launch, (struct bytes){(uint8_t *)job->input, job->size}, err))
+    if (supervisor_feed(&tracer->supervisor, job->input, !tracer->process.root, err))
         return PROCESS_FAILED;
+    if (!tracer->supervisor.channel.supervisor)
+        tracer->process.root = 0;
     enum process_result result = reach_start_point(tracer, job->timeout_ms, err);
     if (result != PROCESS_OK)
         return result;
@@ -304,7 +296,7 @@ static int run_and_collect(struct tracer *tracer, const struct job *job, struct 
 
     /* A library that is overwritten under a process crashes it. */
     if (result == PROCESS_LOST || (result == PROCESS_OK && out->ending.outcome == OUTCOME_CRASHED &&
-                                   launch_is_stale(&tracer->launch, true)))
+                                   launch_is_stale(&tracer->supervisor.launch, true)))
         result = run_once(tracer, job, out, err);
     if (result != PROCESS_OK || (backend->ops->collect && backend->ops->collect(backend, out, err)))
         return -1;
@@ -322,13 +314,13 @@ static int run_job(struct tracer *tracer, const struct job *job, struct executio
                                                         : 0;
 }
 
-int tracer_run_fresh(struct tracer *tracer, const uint8_t *input, size_t size, unsigned timeout_ms,
+int tracer_run_fresh(struct tracer *tracer, struct bytes input, unsigned timeout_ms,
                      struct execution *out, struct error *err)
 {
-    return run_job(tracer, &(struct job){input, size, timeout_ms, false}, out, err);
+    return run_job(tracer, &(struct job){input, timeout_ms, false}, out, err);
 }
 
-int tracer_run(struct tracer *tracer, const uint8_t *input, size_t size, unsigned timeout_ms,
+int tracer_run(struct tracer *tracer, struct bytes input, unsigned timeout_ms,
                struct execution *out, struct error *err)
 {
     if (tracer->choice.exec_mode == EXEC_FORK && pause_count(&tracer->pause))
@@ -336,7 +328,7 @@ int tracer_run(struct tracer *tracer, const uint8_t *input, size_t size, unsigne
     bool snapshot = tracer->choice.exec_mode == EXEC_SNAPSHOT;
     char why[sizeof(tracer->choice.why_fork)];
 
-    if (run_job(tracer, &(struct job){input, size, timeout_ms, snapshot}, out, err))
+    if (run_job(tracer, &(struct job){input, timeout_ms, snapshot}, out, err))
         return -1;
     if (!snapshot)
         return 0;

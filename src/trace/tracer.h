@@ -61,11 +61,11 @@ const struct tracer_choice *tracer_choice(const struct tracer *tracer);
 const struct launch *tracer_launch(const struct tracer *tracer);
 
 /* A crash, a timeout and a damaged trace are results. Failure means that we could not run it. */
-int tracer_run(struct tracer *tracer, const uint8_t *input, size_t size, unsigned timeout_ms,
+int tracer_run(struct tracer *tracer, struct bytes input, unsigned timeout_ms,
                struct execution *out, struct error *err);
 
 /* The same, in a process that has seen no other input. */
-int tracer_run_fresh(struct tracer *tracer, const uint8_t *input, size_t size, unsigned timeout_ms,
+int tracer_run_fresh(struct tracer *tracer, struct bytes input, unsigned timeout_ms,
                      struct execution *out, struct error *err);
 /* Takes no more snapshots: for good, or for a while if they have worked for long. */
 void tracer_step_down(struct tracer *tracer, const char *why);

@@ -16,7 +16,7 @@ static uint64_t distance(const struct site *a, const struct site *b)
     return a->vaddr < b->vaddr ? b->vaddr - a->vaddr : a->vaddr - b->vaddr;
 }
 
-static uint64_t distance_to_crash(const struct branch *last, const struct crash *crash)
+static uint64_t distance_to_crash(const struct crash_branch *last, const struct crash *crash)
 {
     /* After a wild jump, the first frame is where it went. */
     const struct site *place =
@@ -34,7 +34,7 @@ int branches_trace(struct runner *runner, struct bytes input, unsigned timeout_m
     struct run run;
 
     out->count = 0;
-    if (runner_run(runner, input.data, input.size, timeout_ms, &run, err))
+    if (runner_run(runner, input, timeout_ms, &run, err))
         return -1;
     if (run.ending.outcome != OUTCOME_CRASHED || run.quality == TRACE_TRUNCATED)
         return 0;
@@ -44,8 +44,8 @@ int branches_trace(struct runner *runner, struct bytes input, unsigned timeout_m
                                      runner_last_branches(runner, stream, transfers, MAX_BRANCHES)};
         for (size_t i = 0; i < found.count; i++)
             found.of[i] =
-                (struct branch){transfers[i].kind, site_of(table, transfers[i].src, crash),
-                                site_of(table, transfers[i].dst, crash)};
+                (struct crash_branch){transfers[i].kind, site_of(table, transfers[i].src, crash),
+                                      site_of(table, transfers[i].dst, crash)};
         if (found.count && distance_to_crash(&found.of[found.count - 1], crash) <= least) {
             least = distance_to_crash(&found.of[found.count - 1], crash);
             *out = found;

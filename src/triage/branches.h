@@ -3,14 +3,14 @@
 #define TRIAGE_BRANCHES_H
 
 #include "base/file.h"
-#include "fuzz/runner.h"
+#include "run/runner.h"
 #include "triage/crash.h"
 
 #define MAX_BRANCHES 16
 
 struct branches {
     size_t count;
-    struct branch {
+    struct crash_branch {
         enum transfer_kind kind;
         struct site from, to;
     } of[MAX_BRANCHES]; /* oldest first */

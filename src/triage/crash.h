@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stddef.h>
 
+#include "cfg/x86/disassembly.h"
 #include "guard/abi.h"
 
 /* Enough to see a recursion go round several times. */
@@ -72,7 +73,7 @@ struct crash {
     uint64_t address;      /* that faulted */
     uint64_t access_start; /* of the whole access, which may begin before that */
     bool was_raised;       /* the program sent the signal itself */
-    char instruction[96];
+    char instruction[INSN_TEXT_SIZE];
     char message[256];   /* the C library's or a sanitizer's, before it aborted */
     uint64_t source_key; /* of a place that only the message names; otherwise 0 */
     bool is_sanitized;   /* a sanitizer reported it */

@@ -99,7 +99,7 @@ void describe_branches(struct symbols *symbols, const struct crash *crash,
         [TRANSFER_RETURN] = "return",      [TRANSFER_FAR] = "far",
     };
 
-    for (const struct branch *branch = branches->of; branch < branches->of + branches->count;
+    for (const struct crash_branch *branch = branches->of; branch < branches->of + branches->count;
          branch++)
         array_push(&bug->branches, (struct bug_branch){kinds[branch->kind],
                                                        symbols_frame(symbols, crash, &branch->from),

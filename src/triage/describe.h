@@ -2,7 +2,7 @@
 #ifndef TRIAGE_DESCRIBE_H
 #define TRIAGE_DESCRIBE_H
 
-#include "triage/lab.h"
+#include "triage/analyzer.h"
 #include "triage/symbols.h"
 
 /* Fills in the fault and the stacks. */

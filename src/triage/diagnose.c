@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "target/remote.h"
 #include "target/sanitizer.h"
-#include "trace/remote.h"
+#include "triage/access.h"
 #include "triage/last_words.h"
-#include "triage/operand.h"
 #include "triage/run_time.h"
 
 /* The default of vm.mmap_min_addr. */
@@ -16,14 +16,14 @@
 #define FRAME_REACH (16 << 20)
 #define BLOCKS_AT_ONCE 512
 
-static bool find_block(const struct scene *scene, const struct guard_state *state, uint64_t address,
-                       struct guard_block *out)
+static bool find_block(const struct tracee *tracee, const struct guard_state *state,
+                       uint64_t address, struct guard_block *out)
 {
     struct guard_block blocks[BLOCKS_AT_ONCE];
 
     for (uint64_t first = 0; first < state->capacity; first += BLOCKS_AT_ONCE) {
         size_t count = MIN(state->capacity - first, BLOCKS_AT_ONCE), size = count * sizeof(*blocks);
-        if (remote_read(scene->tid, (uint64_t)state->blocks + first * sizeof(*blocks), blocks,
+        if (remote_read(tracee->tid, (uint64_t)state->blocks + first * sizeof(*blocks), blocks,
                         size) != size)
             return false;
         for (size_t i = 0; i < count; i++) {
@@ -36,7 +36,7 @@ static bool find_block(const struct scene *scene, const struct guard_state *stat
     return false;
 }
 
-static void note_block(const struct scene *scene, const struct guard_block *block,
+static void note_block(const struct tracee *tracee, const struct guard_block *block,
                        struct crash *crash)
 {
     crash->has_block = true;
@@ -44,20 +44,20 @@ static void note_block(const struct scene *scene, const struct guard_block *bloc
     crash->block_size = block->size;
     for (size_t i = 0; i < GUARD_FRAMES && block->allocated_at[i]; i++)
         crash->allocated_at.of[crash->allocated_at.count++] =
-            scene_site(scene, crash, block->allocated_at[i], true);
+            tracee_site(tracee, crash, block->allocated_at[i], true);
     for (size_t i = 0; i < GUARD_FRAMES && block->freed_at[i]; i++)
         crash->freed_at.of[crash->freed_at.count++] =
-            scene_site(scene, crash, block->freed_at[i], true);
+            tracee_site(tracee, crash, block->freed_at[i], true);
 }
 
-static bool read_guard(const struct scene *scene, struct guard_state *state)
+static bool read_guard(const struct tracee *tracee, struct guard_state *state)
 {
-    uint64_t address = scene_symbol(scene, GUARD_LIBRARY_NAME, GUARD_STATE_SYMBOL);
+    uint64_t address = tracee_symbol(tracee, GUARD_LIBRARY_NAME, GUARD_STATE_SYMBOL);
 
-    return address && remote_read(scene->tid, address, state, sizeof(*state)) == sizeof(*state);
+    return address && remote_read(tracee->tid, address, state, sizeof(*state)) == sizeof(*state);
 }
 
-static bool is_guards_complaint(const struct scene *scene, struct crash *crash)
+static bool is_guards_complaint(const struct tracee *tracee, struct crash *crash)
 {
     static const enum crash_kind kinds[] = {
         [GUARD_WROTE_AFTER] = CRASH_HEAP_OVERFLOW,
@@ -68,7 +68,7 @@ static bool is_guards_complaint(const struct scene *scene, struct crash *crash)
     struct guard_state state;
     struct guard_block block;
 
-    if (!read_guard(scene, &state) || state.complaint == GUARD_CONTENT ||
+    if (!read_guard(tracee, &state) || state.complaint == GUARD_CONTENT ||
         state.complaint >= COUNT_OF(kinds))
         return false;
     crash->kind = kinds[state.complaint];
@@ -77,48 +77,49 @@ static bool is_guards_complaint(const struct scene *scene, struct crash *crash)
     crash->found_late =
         state.complaint == GUARD_WROTE_AFTER || state.complaint == GUARD_WROTE_BEFORE;
     crash->access = crash->found_late ? ACCESS_WRITE : ACCESS_NONE;
-    if (find_block(scene, &state, state.address, &block))
-        note_block(scene, &block, crash);
+    if (find_block(tracee, &state, state.address, &block))
+        note_block(tracee, &block, crash);
     return true;
 }
 
 /* An index that is far out of range lands by another block; the pointer tells which was meant. */
-static bool is_heap_fault(const struct scene *scene, uint64_t pointer, struct crash *crash)
+static bool is_heap_fault(const struct tracee *tracee, uint64_t pointer, struct crash *crash)
 {
     struct guard_state state;
     struct guard_block block, meant;
 
-    if (!crash->has_address || !read_guard(scene, &state) ||
-        !find_block(scene, &state, crash->address, &block))
+    if (!crash->has_address || !read_guard(tracee, &state) ||
+        !find_block(tracee, &state, crash->address, &block))
         return false;
-    if (find_block(scene, &state, pointer, &meant) && pointer - meant.start <= meant.size)
+    if (find_block(tracee, &state, pointer, &meant) && pointer - meant.start <= meant.size)
         block = meant;
     if (!block.freed && crash->address - block.start < block.size)
         return false;
     crash->kind = block.freed                    ? CRASH_USE_AFTER_FREE
                   : crash->address < block.start ? CRASH_HEAP_UNDERFLOW
                                                  : CRASH_HEAP_OVERFLOW;
-    note_block(scene, &block, crash);
+    note_block(tracee, &block, crash);
     return true;
 }
 
-static bool exhausts_stack(const struct scene *scene, uint64_t address)
+static bool exhausts_stack(const struct tracee *tracee, uint64_t address)
 {
-    uint64_t top = scene->regs.rsp;
+    uint64_t top = tracee->regs.rsp;
 
     return top - address - 1 < RED_ZONE ||
-           (address - top < FRAME_REACH && !scene_allows(scene, top, 'w'));
+           (address - top < FRAME_REACH && !proc_maps_allow(&tracee->maps, top, PROT_WRITE));
 }
 
-static void classify_memory_fault(const struct scene *scene, uint64_t pointer, struct crash *crash)
+static void classify_memory_fault(const struct tracee *tracee, uint64_t pointer,
+                                  struct crash *crash)
 {
     if (crash->access == ACCESS_EXECUTE)
         crash->kind = CRASH_WILD_JUMP;
-    else if (is_heap_fault(scene, pointer, crash))
+    else if (is_heap_fault(tracee, pointer, crash))
         return;
-    else if (crash->has_address && exhausts_stack(scene, crash->address))
+    else if (crash->has_address && exhausts_stack(tracee, crash->address))
         crash->kind = CRASH_STACK_EXHAUSTION;
-    else if (scene_is_inside(scene, crash, "alloc") || scene_is_inside(scene, crash, "free"))
+    else if (tracee_is_inside(tracee, crash, "alloc") || tracee_is_inside(tracee, crash, "free"))
         crash->kind = CRASH_HEAP_CORRUPTION;
     else if (crash->has_address && crash->address < NULL_REACH)
         crash->kind = CRASH_NULL_DEREFERENCE;
@@ -127,81 +128,81 @@ static void classify_memory_fault(const struct scene *scene, uint64_t pointer, s
 }
 
 /* glibc keeps its last words for core dumps, behind their size. */
-static void read_abort_message(const struct scene *scene, struct crash *crash)
+static void read_abort_message(const struct tracee *tracee, struct crash *crash)
 {
-    uint64_t variable = scene_symbol(scene, "libc.so", "__abort_msg"), record = 0;
+    uint64_t variable = tracee_symbol(tracee, "libc.so", "__abort_msg"), record = 0;
 
-    if (variable && remote_read(scene->tid, variable, &record, sizeof(record)) && record)
-        remote_read(scene->tid, record + sizeof(unsigned), crash->message,
+    if (variable && remote_read(tracee->tid, variable, &record, sizeof(record)) && record)
+        remote_read(tracee->tid, record + sizeof(unsigned), crash->message,
                     sizeof(crash->message) - 1);
     crash->message[strcspn(crash->message, "\n")] = '\0';
 }
 
-static enum crash_kind classify_abort(const struct scene *scene, const struct crash *crash)
+static enum crash_kind classify_abort(const struct tracee *tracee, const struct crash *crash)
 {
-    if (scene_is_inside(scene, crash, "__assert_fail"))
+    if (tracee_is_inside(tracee, crash, "__assert_fail"))
         return CRASH_ASSERTION;
     if (crash->kind != CRASH_ABORT)
         return crash->kind;
-    if (scene_is_inside(scene, crash, "terminate"))
+    if (tracee_is_inside(tracee, crash, "terminate"))
         return CRASH_UNCAUGHT_EXCEPTION;
-    if (scene_is_inside(scene, crash, "alloc") || scene_is_inside(scene, crash, "free"))
+    if (tracee_is_inside(tracee, crash, "alloc") || tracee_is_inside(tracee, crash, "free"))
         return CRASH_HEAP_CORRUPTION;
     return CRASH_ABORT;
 }
 
-static void diagnose_abort(const struct scene *scene, const char *last_words, struct crash *crash)
+static void diagnose_abort(const struct tracee *tracee, const char *last_words, struct crash *crash)
 {
     const char *report = sanitizer_find_report(last_words, true);
 
     if (report) {
         last_words_read_report(report, crash);
-    } else if (!is_guards_complaint(scene, crash)) {
+    } else if (!is_guards_complaint(tracee, crash)) {
         crash->kind = CRASH_ABORT;
-        read_abort_message(scene, crash);
+        read_abort_message(tracee, crash);
         last_words_read_abort(last_words, crash);
-        run_time_mark(scene, crash);
-        crash->kind = classify_abort(scene, crash);
+        run_time_mark(tracee, crash);
+        crash->kind = classify_abort(tracee, crash);
     }
 }
 
 void diagnose_signal(pid_t tid, const siginfo_t *info, const char *last_words, struct crash *out)
 {
     int signal = info->si_signo;
-    struct scene scene;
+    struct tracee tracee;
 
     memset(out, 0, sizeof(*out));
     out->kind = CRASH_SIGNAL;
     out->signal = signal;
     out->was_raised = info->si_code <= 0;
-    scene_open(&scene, tid);
-    scene_unwind(&scene, out);
+    tracee_open(&tracee, tid);
+    tracee_unwind(&tracee, out);
     uint64_t pointer =
-        out->was_raised || signal == SIGTRAP ? 0 : operand_examine(&scene, info, out);
+        out->was_raised || signal == SIGTRAP ? 0 : access_examine(&tracee, info, out);
     if (signal == SIGABRT)
-        diagnose_abort(&scene, last_words, out);
-    run_time_mark(&scene, out);
+        diagnose_abort(&tracee, last_words, out);
+    run_time_mark(&tracee, out);
     if (!out->was_raised && (signal == SIGSEGV || signal == SIGBUS))
-        classify_memory_fault(&scene, pointer, out);
+        classify_memory_fault(&tracee, pointer, out);
     else if (!out->was_raised && (signal == SIGFPE || signal == SIGILL))
         out->kind = signal == SIGFPE ? CRASH_ARITHMETIC : CRASH_ILLEGAL_INSTRUCTION;
-    scene_close(&scene);
+    tracee_close(&tracee);
 }
 
 void diagnose_exit(pid_t tid, const char *last_words, const char *report, struct crash *out)
 {
-    struct scene scene = {0};
+    struct tracee tracee = {0};
 
     memset(out, 0, sizeof(*out));
     out->kind = CRASH_EXIT_CODE;
     if (tid) {
-        scene_open(&scene, tid);
-        scene_unwind(&scene, out);
+        tracee_open(&tracee, tid);
+        tracee_unwind(&tracee, out);
     }
     if (report)
         last_words_read_report(report, out);
     else
         last_words_read_abort(last_words, out);
-    run_time_mark(&scene, out);
-    scene_close(&scene);
+    run_time_mark(&tracee, out);
+    tracee_close(&tracee);
 }

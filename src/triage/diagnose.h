@@ -4,7 +4,7 @@
 
 #include <signal.h>
 
-#include "triage/scene.h"
+#include "triage/tracee.h"
 
 /* The caller is the thread's ptracer. What cannot be read is left out. */
 void diagnose_signal(pid_t tid, const siginfo_t *info, const char *last_words, struct crash *out);

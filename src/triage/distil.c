@@ -12,8 +12,8 @@ struct distilled_input {
 };
 
 struct distilled_edge {
-    uint32_t needed;    /* the count that keeps it; 0 if no input takes it */
-    uint32_t n_keepers; /* among the chosen */
+    uint32_t needed;        /* the count that keeps it; 0 if no input takes it */
+    uint32_t n_supervisors; /* among the chosen */
 };
 
 void distillery_free(struct distillery *distillery)
@@ -41,26 +41,26 @@ void distillery_add(struct distillery *distillery, size_t size, const struct hit
     array_push(&distillery->inputs, input);
 }
 
-/* How many of the edges that the input keeps have just so many keepers. */
+/* How many of the edges that the input keeps have just so many supervisors. */
 static size_t count_kept(const struct distillery *distillery, const struct distilled_input *input,
-                         uint32_t n_keepers)
+                         uint32_t n_supervisors)
 {
     size_t count = 0;
 
     for (const struct taken *taken = input->taken; taken < input->taken + input->n_taken; taken++) {
         const struct distilled_edge *edge = &distillery->edges.items[taken->edge];
-        count += taken->count >= edge->needed && edge->n_keepers == n_keepers;
+        count += taken->count >= edge->needed && edge->n_supervisors == n_supervisors;
     }
     return count;
 }
 
-static void change_keepers(struct distillery *distillery, const struct distilled_input *input,
-                           int change)
+static void change_supervisors(struct distillery *distillery, const struct distilled_input *input,
+                               int change)
 {
     for (const struct taken *taken = input->taken; taken < input->taken + input->n_taken; taken++) {
         struct distilled_edge *edge = &distillery->edges.items[taken->edge];
         if (taken->count >= edge->needed)
-            edge->n_keepers += (uint32_t)change;
+            edge->n_supervisors += (uint32_t)change;
     }
 }
 
@@ -96,7 +96,7 @@ bool *distillery_choose(struct distillery *distillery,
             edge->needed = 1;
     }
     for (struct distilled_input *best; (best = find_best(distillery));) {
-        change_keepers(distillery, best, 1);
+        change_supervisors(distillery, best, 1);
         array_push(&order, (size_t)(best - distillery->inputs.items));
     }
     /* Later choices may have made an early one needless. */
@@ -104,7 +104,7 @@ bool *distillery_choose(struct distillery *distillery,
         const struct distilled_input *input = &distillery->inputs.items[order.items[i]];
         chosen[order.items[i]] = count_kept(distillery, input, 1) > 0;
         if (!chosen[order.items[i]])
-            change_keepers(distillery, input, -1);
+            change_supervisors(distillery, input, -1);
     }
     array_free(&order);
     return chosen;

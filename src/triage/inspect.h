@@ -4,15 +4,8 @@
 #define TRIAGE_INSPECT_H
 
 #include "base/file.h"
-#include "target/launch.h"
+#include "target/supervisor.h"
 #include "triage/crash.h"
-
-struct inspector;
-
-/* The strings of `target`, and `preload` unless that is NULL, must outlive it. */
-int inspector_open(const struct target *target, const struct preload *preload,
-                   struct inspector **out, struct error *err);
-void inspector_close(struct inspector *inspector);
 
 struct inspection {
     enum outcome outcome; /* unless it is a crash, `crash` means nothing */
@@ -21,7 +14,8 @@ struct inspection {
     struct crash crash;
 };
 
-int inspector_run(struct inspector *inspector, struct bytes input, unsigned timeout_ms,
-                  struct inspection *out, struct error *err);
+/* The supervisor's launch must keep standard error, and it needs a `state_size` of 1 MiB. */
+int inspect_run(struct supervisor *supervisor, bool preloads, struct bytes input,
+                unsigned timeout_ms, struct inspection *out, struct error *err);
 
 #endif

@@ -1,10 +1,10 @@
 #include "triage/run_time.h"
 
-#include <gelf.h>
 #include <signal.h>
 #include <string.h>
 
 #include "base/memory.h"
+#include "cfg/elf/lookup.h"
 
 #define START_CODE_SIZE 64
 #define CALL 0xe8
@@ -55,16 +55,16 @@ static bool is_comparing_interceptor(const char *name)
     return name && strstr(name, "__interceptor_") && strstr(name, "cmp");
 }
 
-static void mark_by_name(const struct scene *scene, struct crash *crash)
+static void mark_by_name(const struct tracee *tracee, struct crash *crash)
 {
     struct site *site = crash->stack.of, *end = site + crash->stack.count;
 
     for (; site < end; site++) {
         if (!crash_site_is_own(crash, site))
             continue;
-        if (!has_run_time_name(scene_function_name(scene, crash, site)) &&
+        if (!has_run_time_name(tracee_function_name(tracee, crash, site)) &&
             !(site + 1 < end &&
-              is_comparing_interceptor(scene_function_name(scene, crash, site + 1))))
+              is_comparing_interceptor(tracee_function_name(tracee, crash, site + 1))))
             return;
         site->is_run_time = true;
     }
@@ -92,16 +92,6 @@ static uint64_t callee_of_start(Elf *elf, uint64_t entry)
     return 0;
 }
 
-static bool is_static(Elf *elf)
-{
-    GElf_Phdr segment;
-
-    for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
-        if (segment.p_type == PT_INTERP)
-            return false;
-    return true;
-}
-
 /*
  * A linker lays code out in the order of its inputs, so the C library comes last, and begins with
  * __libc_start_main. Only cold code, the program's and the library's alike, lies before the entry
@@ -112,20 +102,21 @@ static bool is_static(Elf *elf)
  *     __assert_fail                   library
  *     parse                           the program's
  */
-static void mark_by_address(const struct scene *scene, struct crash *crash)
+static void mark_by_address(const struct tracee *tracee, struct crash *crash)
 {
     struct sites *stack = &crash->stack;
     int module = stack->of[0].module;
-    Elf *elf = module == NO_MODULE ? NULL : scene_elf(scene, crash->modules[module]);
+    Elf *elf = module == NO_MODULE ? NULL : tracee_elf(tracee, crash->modules[module]);
     GElf_Ehdr header;
+    GElf_Phdr interpreter;
     size_t count = 0;
 
-    if (!elf || !crash_site_is_own(crash, stack->of) || !is_static(elf) ||
-        !gelf_getehdr(elf, &header))
+    if (!elf || !crash_site_is_own(crash, stack->of) ||
+        lookup_segment(elf, PT_INTERP, &interpreter) || !gelf_getehdr(elf, &header))
         return;
     uint64_t library = callee_of_start(elf, header.e_entry);
     if (!library)
-        library = scene_symbol_vaddr(scene, crash->modules[module], "__libc_start_main");
+        library = lookup_symbol(elf, "__libc_start_main");
     for (size_t i = 0; library && stack->of[0].vaddr >= library && i < stack->count; i++) {
         const struct site *site = &stack->of[i];
         if (site->function == library || (site->vaddr >= header.e_entry && site->vaddr < library))
@@ -138,16 +129,16 @@ static void mark_by_address(const struct scene *scene, struct crash *crash)
     if (!library && crash->signal == SIGABRT && crash->was_raised)
         count = FRAMES_BELOW_ABORT + 1;
     if (count && crash->kind == CRASH_UNCAUGHT_EXCEPTION &&
-        !scene_function_name(scene, crash, stack->of))
+        !tracee_function_name(tracee, crash, stack->of))
         count += FRAMES_OF_THROW;
     for (size_t i = 0; i < count && i + 1 < stack->count; i++)
         stack->of[i].is_run_time = true;
 }
 
-void run_time_mark(const struct scene *scene, struct crash *crash)
+void run_time_mark(const struct tracee *tracee, struct crash *crash)
 {
     if (crash->stack.count == 0)
         return;
-    mark_by_address(scene, crash);
-    mark_by_name(scene, crash);
+    mark_by_address(tracee, crash);
+    mark_by_name(tracee, crash);
 }

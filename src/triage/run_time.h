@@ -2,9 +2,9 @@
 #ifndef TRIAGE_RUN_TIME_H
 #define TRIAGE_RUN_TIME_H
 
-#include "triage/scene.h"
+#include "triage/tracee.h"
 
 /* Sets `is_run_time` in those that lie between the crash and the program's own code. */
-void run_time_mark(const struct scene *scene, struct crash *crash);
+void run_time_mark(const struct tracee *tracee, struct crash *crash);
 
 #endif

@@ -1,50 +1,19 @@
 #include "triage/sources.h"
 
-#include <dirent.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "fuzz/folder.h"
-#include "fuzz/stats.h"
-
-static bool has(const char *folder, const char *name, mode_t type)
-{
-    char *path = mem_printf("%s/%s", folder, name);
-    struct stat st;
-    bool found = stat(path, &st) == 0 && (st.st_mode & S_IFMT) == type;
-
-    free(path);
-    return found;
-}
-
-static bool is_instance(const char *folder)
-{
-    return has(folder, MANIFEST_FILE, S_IFREG) || has(folder, "crashes", S_IFDIR);
-}
-
-static unsigned read_timeout(const char *instance)
-{
-    char *path = mem_printf("%s/" STATS_FILE, instance);
-    struct stats stats = {0};
-    struct bytes text = {0};
-    struct error absent;
-
-    if (file_read(path, MAX_STATS_SIZE, &text, &absent) == 0)
-        stats_parse(&stats, (char *)text.data);
-    free(text.data);
-    free(path);
-    return (unsigned)MIN(stats.exec_timeout, INT32_MAX / 16);
-}
+#include "store/folder.h"
+#include "store/instances.h"
 
 struct search {
     const struct tracer_options *given;
-    struct sources *sources;
+    struct crash_sources *sources;
     struct triage *triage;
     char *stand_in; /* an instance of ours, which speaks for those of other fuzzers beside it */
 };
 
-static void drop_notes(struct listing *files)
+static void drop_notes(struct file_list *files)
 {
     size_t kept = 0;
 
@@ -77,12 +46,12 @@ static void inherit_delivery(struct target *target, const struct target *stored)
     }
 }
 
-static void inherit(struct search *search, struct source *source, const struct manifest *manifest,
-                    const char *instance)
+static void inherit(struct search *search, struct crash_source *source,
+                    const struct manifest *manifest, const char *instance)
 {
     struct target *target = &source->options.target;
     const char *program = manifest->target.argv[0];
-    target_notes notes = {0};
+    strings notes = {0};
 
     target_inherit(target, &manifest->target, &notes);
     if (search->given->target.argv) {
@@ -96,24 +65,24 @@ static void inherit(struct search *search, struct source *source, const struct m
         const char *changed =
             hash && hash != manifest->program_hash ? program : manifest_changed_library(manifest);
         if (changed)
-            triage_say(
+            strings_add_once(
                 &search->triage->warnings,
                 mem_printf("%s has changed since the campaign in %s ran it", changed, instance));
     }
-    if (target->cwd && !has(target->cwd, ".", S_IFDIR)) {
-        triage_say(&search->triage->warnings,
-                   mem_printf("%s, where the campaign ran, is gone", target->cwd));
+    if (target->cwd && !file_exists(target->cwd, ".")) {
+        strings_add_once(&search->triage->warnings,
+                         mem_printf("%s, where the campaign ran, is gone", target->cwd));
         target->cwd = NULL;
     }
     for (size_t i = 0; i < notes.count; i++)
-        triage_say(&search->triage->notes, notes.items[i]);
+        strings_add_once(&search->triage->notes, notes.items[i]);
     array_free(&notes);
-    source->timeout_ms = read_timeout(instance);
+    source->timeout_ms = (unsigned)MIN(instance_stats(instance).exec_timeout, INT32_MAX / 16);
 }
 
-static struct source *push_source(struct search *search)
+static struct crash_source *push_source(struct search *search)
 {
-    struct source source = {.options = *search->given};
+    struct crash_source source = {.options = *search->given};
 
     source.options.target = target_copy(&search->given->target);
     array_push(&search->sources->of, source);
@@ -123,13 +92,13 @@ static struct source *push_source(struct search *search)
 /* Moves the crashes that were found before a resume changed the target to sources of their own. */
 static int split_by_target(struct search *search, const char *instance, struct error *err)
 {
-    struct sources *sources = search->sources;
+    struct crash_sources *sources = search->sources;
     size_t latest = sources->of.count - 1;
     earlier_manifests earlier = {0};
     int result = manifest_read_earlier(instance, &earlier, err);
 
     for (size_t i = 0; i < earlier.count; i++) {
-        struct source *source = push_source(search);
+        struct crash_source *source = push_source(search);
         __typeof__(source->files.paths) *paths = &sources->of.items[latest].files.paths;
         size_t kept = 0;
         for (size_t k = 0; k < paths->count; k++)
@@ -149,12 +118,11 @@ static int split_by_target(struct search *search, const char *instance, struct e
 static int add_source(struct search *search, const char *files, const char *instance,
                       struct error *err)
 {
-    struct source *source = push_source(search);
-    bool is_ours = instance && has(instance, MANIFEST_FILE, S_IFREG),
-         has_program = search->given->target.argv;
+    struct crash_source *source = push_source(search);
+    bool is_ours = instance && instance_is_ours(instance), has_program = search->given->target.argv;
     struct manifest manifest;
 
-    if (access(files, F_OK) == 0 && listing_read(files, NULL, &source->files, err))
+    if (access(files, F_OK) == 0 && file_list_read(files, NULL, &source->files, err))
         return -1;
     drop_notes(&source->files);
     if (!is_ours && has_program)
@@ -171,36 +139,20 @@ static int add_source(struct search *search, const char *files, const char *inst
     return is_ours ? split_by_target(search, instance, err) : 0;
 }
 
-static int add_instance(struct search *search, const char *instance, struct error *err)
+static int add_instances(struct search *search, const char *path, struct error *err)
 {
-    char *crashes = mem_printf("%s/crashes", instance);
-    int result = add_source(search, crashes, instance, err);
+    strings instances = instances_at(path);
+    int result = 0;
 
-    free(crashes);
-    return result;
-}
-
-static int add_instances_below(struct search *search, const char *path, struct error *err)
-{
-    struct dirent **names = NULL;
-    int count = scandir(path, &names, NULL, alphasort), result = 0;
-    ARRAY(char *) folders = {0};
-
-    for (int i = 0; i < count; i++) {
-        if (names[i]->d_name[0] != '.')
-            array_push(&folders, mem_printf("%s/%s", path, names[i]->d_name));
-        free(names[i]);
+    if (instances.count && instance_is_ours(instances.items[0]))
+        search->stand_in = mem_strdup(instances.items[0]);
+    for (size_t i = 0; i < instances.count && result == 0; i++) {
+        char *crashes = mem_printf("%s/crashes", instances.items[i]);
+        if (instance_is_ours(instances.items[i]) || file_exists(crashes, "."))
+            result = add_source(search, crashes, instances.items[i], err);
+        free(crashes);
     }
-    free(names);
-    for (size_t i = 0; i < folders.count && !search->stand_in; i++)
-        if (has(folders.items[i], MANIFEST_FILE, S_IFREG))
-            search->stand_in = mem_strdup(folders.items[i]);
-    for (size_t i = 0; i < folders.count; i++) {
-        if (result == 0 && is_instance(folders.items[i]))
-            result = add_instance(search, folders.items[i], err);
-        free(folders.items[i]);
-    }
-    array_free(&folders);
+    strings_free(&instances);
     return result;
 }
 
@@ -209,7 +161,7 @@ static int add_loose_files(struct search *search, const char *path, struct error
 {
     char *above = realpath(path, NULL);
 
-    for (int level = 0; level < 2 && above && !has(above, MANIFEST_FILE, S_IFREG); level++)
+    for (int level = 0; level < 2 && above && !instance_is_ours(above); level++)
         if (strrchr(above, '/'))
             *strrchr(above, '/') = '\0';
     int result = add_source(search, path, above, err);
@@ -217,7 +169,7 @@ static int add_loose_files(struct search *search, const char *path, struct error
     return result;
 }
 
-int sources_find(const char *path, const struct tracer_options *given, struct sources *out,
+int sources_find(const char *path, const struct tracer_options *given, struct crash_sources *out,
                  struct triage *triage, struct error *err)
 {
     struct search search = {given, out, triage, NULL};
@@ -229,8 +181,7 @@ int sources_find(const char *path, const struct tracer_options *given, struct so
     char *tidy = mem_strdup(path);
     for (size_t length = strlen(tidy); length > 1 && tidy[length - 1] == '/'; length--)
         tidy[length - 1] = '\0';
-    int result = is_instance(tidy) ? add_instance(&search, tidy, err)
-                                   : add_instances_below(&search, tidy, err);
+    int result = add_instances(&search, tidy, err);
     if (result == 0 && out->of.count == 0)
         result = add_loose_files(&search, tidy, err);
     free(search.stand_in);
@@ -238,10 +189,10 @@ int sources_find(const char *path, const struct tracer_options *given, struct so
     return result;
 }
 
-void sources_free(struct sources *sources)
+void sources_free(struct crash_sources *sources)
 {
     for (size_t i = 0; i < sources->of.count; i++) {
-        listing_free(&sources->of.items[i].files);
+        strings_free(&sources->of.items[i].files.paths);
         target_free(&sources->of.items[i].options.target);
     }
     for (size_t i = 0; i < sources->manifests.count; i++)

@@ -2,28 +2,28 @@
 #ifndef TRIAGE_SOURCES_H
 #define TRIAGE_SOURCES_H
 
-#include "fuzz/listing.h"
-#include "fuzz/manifest.h"
+#include "base/file_list.h"
+#include "store/manifest.h"
 #include "triage/triage.h"
 
-struct source {
-    struct listing files;
+struct crash_source {
+    struct file_list files;
     struct tracer_options
         options;         /* owns its target; the modules are the caller's or the instance's */
     unsigned timeout_ms; /* the campaign's; 0 if it is not known */
 };
 
 /* A zeroed one is empty. */
-struct sources {
-    ARRAY(struct source)
+struct crash_sources {
+    ARRAY(struct crash_source)
     of; /* of each instance, first its latest target and then the earlier ones */
     ARRAY(struct manifest) manifests;
 };
 
 /* What `given` says wins over what is stored. Notes and warnings go to `triage`. sources_free is
  * always due. */
-int sources_find(const char *path, const struct tracer_options *given, struct sources *out,
+int sources_find(const char *path, const struct tracer_options *given, struct crash_sources *out,
                  struct triage *triage, struct error *err);
-void sources_free(struct sources *sources);
+void sources_free(struct crash_sources *sources);
 
 #endif

@@ -22,7 +22,7 @@ struct member {
 };
 
 /* The best input so far of a group, as it was before any others were joined to it. */
-struct exhibit {
+struct example {
     struct member member;
     struct bytes input;
     struct finding *finding;
@@ -31,46 +31,35 @@ struct exhibit {
 struct work {
     const struct triage_options *options;
     struct triage *out;
-    struct sources sources;
-    struct lab *lab; /* one at a time, since each takes much address space */
-    size_t lab_source;
+    struct crash_sources sources;
+    struct analyzer *analyzer; /* one at a time, since each takes much address space */
+    size_t analyzed_source;
     struct groups groups;
     ARRAY(struct member) members;
-    ARRAY(struct exhibit) exhibits; /* by group */
+    ARRAY(struct example) examples; /* by group */
     struct symbols symbols;
     size_t n_done;
 };
 
-void triage_say(triage_lines *lines, char *line)
-{
-    for (size_t i = 0; i < lines->count; i++) {
-        if (strcmp(lines->items[i], line) == 0) {
-            free(line);
-            return;
-        }
-    }
-    array_push(lines, line);
-}
-
 static void warn(struct triage *triage, const char *text)
 {
-    triage_say(&triage->warnings, mem_strdup(text));
+    strings_add_once(&triage->warnings, mem_strdup(text));
 }
 
-static int open_lab(struct work *work, size_t index, struct error *err)
+static void open_analyzer(struct work *work, size_t index)
 {
     const struct triage_options *options = work->options;
-    const struct source *source = &work->sources.of.items[index];
+    const struct crash_source *source = &work->sources.of.items[index];
     unsigned timeout_ms =
         options->timeout_ms ? options->timeout_ms : MAX(DEFAULT_TIMEOUT_MS, 2 * source->timeout_ms);
 
-    if (work->lab && work->lab_source == index)
-        return 0;
-    lab_close(work->lab);
-    work->lab = NULL;
-    work->lab_source = index;
-    return lab_open(&source->options, options->no_guard ? GUARD_OFF : GUARD_QUEUE, timeout_ms,
-                    &work->lab, err);
+    if (work->analyzer && work->analyzed_source == index)
+        return;
+    analyzer_close(work->analyzer);
+    work->analyzed_source = index;
+    work->analyzer =
+        analyzer_create(&source->options, options->no_guard ? GUARD_OFF : GUARD_QUEUE, NULL);
+    analyzer_set_timeout(work->analyzer, timeout_ms);
 }
 
 static int compare_inputs(const void *left, const void *right)
@@ -94,18 +83,18 @@ static void add_member(struct work *work, struct member member, struct bytes inp
     member.group = groups_add(&work->groups, &keys);
     member.kind = finding->seen.crash.kind;
     array_push(&work->members, member);
-    if (member.group == work->exhibits.count)
-        array_push(&work->exhibits, (struct exhibit){.finding = mem_alloc(1, sizeof(*finding))});
+    if (member.group == work->examples.count)
+        array_push(&work->examples, (struct example){.finding = mem_alloc(1, sizeof(*finding))});
 
-    struct exhibit *exhibit = &work->exhibits.items[member.group];
-    if (exhibit->member.path && compare_inputs(&exhibit->member, &member) < 0) {
+    struct example *example = &work->examples.items[member.group];
+    if (example->member.path && compare_inputs(&example->member, &member) < 0) {
         free(input.data);
         return;
     }
-    free(exhibit->input.data);
-    exhibit->member = member;
-    exhibit->input = input;
-    *exhibit->finding = *finding;
+    free(example->input.data);
+    example->member = member;
+    example->input = input;
+    *example->finding = *finding;
 }
 
 static int run_file(struct work *work, size_t source, const char *path, struct finding *finding,
@@ -120,32 +109,31 @@ static int run_file(struct work *work, size_t source, const char *path, struct f
         return 0;
     }
     const struct inspection *seen = &finding->seen;
-    int result = lab_investigate(work->lab, input, finding, err);
+    int result = analyzer_examine(work->analyzer, input, finding, err);
     if (result == 0 && seen->outcome == OUTCOME_CRASHED) {
         add_member(work, (struct member){path, .source = source}, input, finding);
         return 0;
     }
     free(input.data);
     if (result == 0 && seen->refusal[0])
-        return lab_explain_refusal(finding, err);
-    triage_lines *list = seen->outcome == OUTCOME_EXITED ? &work->out->unreproduced
-                         : seen->out_of_memory           ? &work->out->out_of_memory
-                                                         : &work->out->timed_out;
+        return analyzer_explain_refusal(finding, err);
+    strings *list = seen->outcome == OUTCOME_EXITED ? &work->out->unreproduced
+                    : seen->out_of_memory           ? &work->out->out_of_memory
+                                                    : &work->out->timed_out;
     array_push(list, mem_strdup(path));
     /* What ends quietly may never have begun. */
-    return result == 0 && list->count == 1 ? lab_check_start(work->lab, err) : result;
+    return result == 0 && list->count == 1 ? analyzer_check_start(work->analyzer, err) : result;
 }
 
 static int run_source(struct work *work, size_t index, struct error *err)
 {
     const struct triage_options *options = work->options;
-    const struct source *source = &work->sources.of.items[index];
+    const struct crash_source *source = &work->sources.of.items[index];
     int result = 0;
 
     if (source->files.paths.count == 0)
         return 0;
-    if (open_lab(work, index, err))
-        return -1;
+    open_analyzer(work, index);
     struct finding *finding = mem_alloc(1, sizeof(*finding));
     for (size_t i = 0; i < source->files.paths.count && result == 0; i++) {
         result = run_file(work, index, source->files.paths.items[i], finding, err);
@@ -153,8 +141,8 @@ static int run_source(struct work *work, size_t index, struct error *err)
             options->progress(options->context, ++work->n_done, work->out->n_files);
     }
     free(finding);
-    if (lab_why_unguarded(work->lab))
-        warn(work->out, lab_why_unguarded(work->lab));
+    if (analyzer_why_unguarded(work->analyzer))
+        warn(work->out, analyzer_why_unguarded(work->analyzer));
     return result;
 }
 
@@ -176,20 +164,20 @@ static void list_inputs(const struct work *work, uint32_t group, struct bug *bug
     map_free(&stacks);
 }
 
-static int try_again(struct work *work, const struct exhibit *exhibit, struct bug *bug,
+static int try_again(struct work *work, const struct example *example, struct bug *bug,
                      struct error *err)
 {
-    struct lab *lab = work->lab;
+    struct analyzer *analyzer = work->analyzer;
     struct branches branches;
 
     for (; bug->n_tries < TRIES; bug->n_tries++) {
         bool same = false;
-        if (lab_repeat(lab, exhibit->input, exhibit->finding, &same, err))
+        if (analyzer_repeat(analyzer, example->input, example->finding, &same, err))
             return -1;
         bug->n_reproduced += same;
     }
-    if (lab_trace(lab, exhibit->input, exhibit->finding, &branches, err) == 0) {
-        describe_branches(&work->symbols, &exhibit->finding->seen.crash, &branches, bug);
+    if (analyzer_trace(analyzer, example->input, example->finding, &branches, err) == 0) {
+        describe_branches(&work->symbols, &example->finding->seen.crash, &branches, bug);
     } else {
         error_set(err, "the last branches are missing: %s", err->cause);
         warn(work->out, err->cause);
@@ -197,38 +185,37 @@ static int try_again(struct work *work, const struct exhibit *exhibit, struct bu
     return 0;
 }
 
-static int add_bug(struct work *work, const struct exhibit *exhibit, struct error *err)
+static int add_bug(struct work *work, const struct example *example, struct error *err)
 {
-    if (open_lab(work, exhibit->member.source, err))
-        return -1;
+    open_analyzer(work, example->member.source);
     struct reproduction reproduction =
-        lab_reproduction(work->lab, exhibit->finding, exhibit->member.path);
+        analyzer_reproduction(work->analyzer, example->finding, example->member.path);
     struct bug bug = {.n_reproduced = 1,
                       .n_tries = 1,
                       .command = reproduce_command(&reproduction),
                       .gdb_command = reproduce_in_gdb(&reproduction)};
 
-    describe_finding(&work->symbols, exhibit->finding, &bug);
-    list_inputs(work, groups_resolve(&work->groups, exhibit->member.group), &bug);
-    int result = work->options->only_group ? 0 : try_again(work, exhibit, &bug, err);
+    describe_finding(&work->symbols, example->finding, &bug);
+    list_inputs(work, groups_resolve(&work->groups, example->member.group), &bug);
+    int result = work->options->only_group ? 0 : try_again(work, example, &bug, err);
     array_push(&work->out->bugs, bug);
     return result;
 }
 
-static int compare_exhibits(const void *left, const void *right)
+static int compare_examples(const void *left, const void *right)
 {
     const struct member *a = left, *b = right;
 
     return a->kind != b->kind ? (int)a->kind - (int)b->kind : (a->key > b->key) - (a->key < b->key);
 }
 
-/* Of groups that were joined, the exhibit with the smallest input speaks. */
+/* Of groups that were joined, the example with the smallest input speaks. */
 static bool speaks_for_bug(const struct work *work, const struct member *member)
 {
     uint32_t group = groups_resolve(&work->groups, member->group);
 
-    for (size_t i = 0; i < work->exhibits.count; i++) {
-        const struct member *other = &work->exhibits.items[i].member;
+    for (size_t i = 0; i < work->examples.count; i++) {
+        const struct member *other = &work->examples.items[i].member;
         if (groups_resolve(&work->groups, other->group) == group &&
             compare_inputs(other, member) < 0)
             return false;
@@ -241,22 +228,22 @@ static int add_bugs(struct work *work, struct error *err)
     if (work->members.count == 0)
         return 0;
     qsort(work->members.items, work->members.count, sizeof(struct member), compare_inputs);
-    qsort(work->exhibits.items, work->exhibits.count, sizeof(struct exhibit), compare_exhibits);
-    for (size_t i = 0; i < work->exhibits.count; i++)
-        if (speaks_for_bug(work, &work->exhibits.items[i].member) &&
-            add_bug(work, &work->exhibits.items[i], err))
+    qsort(work->examples.items, work->examples.count, sizeof(struct example), compare_examples);
+    for (size_t i = 0; i < work->examples.count; i++)
+        if (speaks_for_bug(work, &work->examples.items[i].member) &&
+            add_bug(work, &work->examples.items[i], err))
             return -1;
     return 0;
 }
 
 static void free_work(struct work *work)
 {
-    lab_close(work->lab);
-    for (size_t i = 0; i < work->exhibits.count; i++) {
-        free(work->exhibits.items[i].input.data);
-        free(work->exhibits.items[i].finding);
+    analyzer_close(work->analyzer);
+    for (size_t i = 0; i < work->examples.count; i++) {
+        free(work->examples.items[i].input.data);
+        free(work->examples.items[i].finding);
     }
-    array_free(&work->exhibits);
+    array_free(&work->examples);
     array_free(&work->members);
     groups_free(&work->groups);
     symbols_free(&work->symbols);
@@ -285,11 +272,8 @@ void triage_free(struct triage *triage)
     for (size_t i = 0; i < triage->bugs.count; i++)
         describe_free_bug(&triage->bugs.items[i]);
     array_free(&triage->bugs);
-    triage_lines *lists[] = {&triage->unreproduced, &triage->timed_out, &triage->out_of_memory,
-                             &triage->notes, &triage->warnings};
-    for (size_t i = 0; i < COUNT_OF(lists); i++) {
-        for (size_t k = 0; k < lists[i]->count; k++)
-            free(lists[i]->items[k]);
-        array_free(lists[i]);
-    }
+    strings *lists[] = {&triage->unreproduced, &triage->timed_out, &triage->out_of_memory,
+                        &triage->notes, &triage->warnings};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        strings_free(lists[i]);
 }

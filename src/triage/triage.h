@@ -5,6 +5,7 @@
 #include <signal.h>
 
 #include "base/array.h"
+#include "base/strings.h"
 #include "trace/tracer.h"
 
 /*
@@ -55,16 +56,11 @@ struct bug {
     char *command, *gdb_command; /* for sh, from any folder */
 };
 
-typedef ARRAY(char *) triage_lines;
-
-/* Takes `line` over, and adds it unless it is there. */
-void triage_say(triage_lines *lines, char *line);
-
 /* A zeroed one is empty. */
 struct triage {
-    ARRAY(struct bug) bugs;                              /* those that corrupt memory first */
-    triage_lines unreproduced, timed_out, out_of_memory; /* paths */
-    triage_lines notes, warnings;
+    ARRAY(struct bug) bugs;                         /* those that corrupt memory first */
+    strings unreproduced, timed_out, out_of_memory; /* paths */
+    strings notes, warnings;
     size_t n_files;
 };
 

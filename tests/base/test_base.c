@@ -79,13 +79,17 @@ static void hostile_names_become_plain_text(void **state)
 {
     const char *name = "a\"\\\033[2J\xc3\xa9\xff\xc2\x9b";
     char *printable = text_printable(name);
-    char *json = text_json(name);
+    json_t *json = text_json(name), *valid = text_json("\"\033\xc3\xa9");
+    char *dumped = json_dumps(valid, JSON_ENCODE_ANY);
 
     (void)state;
     assert_string_equal(printable, "a\"\\?[2J\xc3\xa9???");
-    assert_string_equal(json, "\"a\\\"\\\\\\u001b[2J\xc3\xa9\\u00ff\\u00c2\\u009b\"");
+    assert_string_equal(json_string_value(json), printable);
+    assert_string_equal(dumped, "\"\\\"\\u001B\xc3\xa9\"");
     free(printable);
-    free(json);
+    free(dumped);
+    json_decref(valid);
+    json_decref(json);
 }
 
 static void reading_stops_at_the_limit(void **state)

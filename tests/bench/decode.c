@@ -12,11 +12,11 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/affinity.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "fuzz/affinity.h"
-#include "fuzz/decoders.h"
-#include "fuzz/mutate.h"
+#include "fuzz/mutate/mutate.h"
+#include "run/decoders.h"
 #include "tests/bench/ratios.h"
 #include "tests/decoder/recordings.h"
 #include "trace/tracer.h"
@@ -297,7 +297,8 @@ static int fuzz_round(struct campaign *campaign, struct tally *tallies, struct e
 
         mutation_load(input, campaign->queue.items[rng_below(input->rng, campaign->queue.count)]);
         mutate_havoc(input);
-        if (tracer_run(campaign->tracer, input->data, input->size, TIMEOUT_MS, &run, err))
+        if (tracer_run(campaign->tracer, ((struct bytes){input->data, input->size}), TIMEOUT_MS,
+                       &run, err))
             return -1;
         if (run.ending.outcome != OUTCOME_EXITED || run.truncated)
             continue;

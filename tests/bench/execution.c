@@ -12,11 +12,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/affinity.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "fuzz/affinity.h"
-#include "fuzz/runner.h"
+#include "run/runner.h"
 #include "tests/bench/fork_server.h"
 #include "tests/bench/ratios.h"
 
@@ -91,8 +91,7 @@ static int run_once(struct bench *bench, enum contender who, struct error *err)
             return error_set(err, "a run of the untraced fork server failed");
         return 0;
     }
-    if (runner_run(bench->runners[who], bench->input.data, bench->input.size, TIMEOUT_MS, &run,
-                   err))
+    if (runner_run(bench->runners[who], bench->input, TIMEOUT_MS, &run, err))
         return -1;
     if (run.ending.outcome != OUTCOME_EXITED || run.ending.status != 0 ||
         run.quality != TRACE_COMPLETE || run.hits->n_touched == 0)
@@ -246,10 +245,9 @@ static int bench_all(struct bench *bench, struct error *err)
         free(qemu);
         if (failed)
             return -1;
-        if (i == 2)
-            printf("%-9s %17.2f %17.2f  (geometric mean of these three)\n", "", cbrt(products[0]),
-                   cbrt(products[1]));
     }
+    printf("%-9s %17.2f %17.2f  (geometric mean)\n", "", pow(products[0], 0.25),
+           pow(products[1], 0.25));
     if (!getenv("XMLLINT_PLAIN") || !getenv("XMLLINT_AFL"))
         return 0;
     print_heading("default/compiled");

@@ -78,7 +78,7 @@ static void names_stay_plain_text(void **state)
     assert_contains(summary, "  a\"b\\N&lt;?[2J??z\n");
     assert_null(strchr(summary, '\033'));
     assert_contains(output_of(ANALYZE "--json \"$ODD\" | jq -r '.functions[].name'"),
-                    "\na\"b\\N&lt;\033[2J\xc3\xbf\nz\n");
+                    "\na\"b\\N&lt;?[2J??z\n");
     assert_contains(output_of(ANALYZE "--dot \"$NAME\" \"$ODD\" | dot -Tsvg"),
                     ">a&quot;b\\N&amp;lt;?[2J??z<");
     assert_null(strchr(shell(ANALYZE "--dot 'lt;' \"$ODD\"").err, '\033'));

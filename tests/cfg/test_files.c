@@ -61,8 +61,8 @@ static void what_is_no_program_is_named(void **state)
     expect_refusal(scratch_path(""), "is a folder", "name the file");
     assert_int_equal(mkfifo(scratch_path("pipe"), 0600), 0);
     expect_refusal(scratch_path("pipe"), "not a regular file", "name the file");
-    expect_refusal(scratch_text("empty", ""), "it is empty", "64-bit x86");
-    expect_refusal(scratch_text("text", "hello"), "not an ELF file", "64-bit x86");
+    expect_refusal(scratch_text("empty", ""), "it is empty", "x86-64 Linux");
+    expect_refusal(scratch_text("text", "hello"), "not an ELF file", "x86-64 Linux");
     expect_refusal(scratch_text("script", "#!/bin/sh\n"), "a script", "its interpreter");
     expect_refusal(scratch_text("exe", "MZ\x90"), "a Windows program", "Linux");
     expect_refusal(patched(offsetof(Elf64_Ehdr, e_type), ET_REL, 2), "object file", "link it");
@@ -73,10 +73,10 @@ static void other_architectures_are_named(void **state)
     const size_t machine = offsetof(Elf64_Ehdr, e_machine);
 
     (void)state;
-    expect_refusal(patched(machine, EM_AARCH64, 2), "AArch64", "64-bit x86");
-    expect_refusal(patched(machine, 9999, 2), "machine 9999", "64-bit x86");
-    expect_refusal(patched(machine, EM_386, 2), "32-bit", "64-bit x86");
-    expect_refusal(patched(EI_CLASS, ELFCLASS32, 1), "32-bit", "64-bit x86");
+    expect_refusal(patched(machine, EM_AARCH64, 2), "AArch64", "x86-64 Linux");
+    expect_refusal(patched(machine, 9999, 2), "machine 9999", "x86-64 Linux");
+    expect_refusal(patched(machine, EM_386, 2), "32-bit", "x86-64 Linux");
+    expect_refusal(patched(EI_CLASS, ELFCLASS32, 1), "32-bit", "x86-64 Linux");
 }
 
 static void damaged_segments_are_refused(void **state)

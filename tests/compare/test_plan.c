@@ -41,10 +41,9 @@ static void test_any_spelling_gives_the_same_plan(void **state)
         "sed '1s/^/\\xef\\xbb\\xbf/'",
         "iconv -t UTF-16",
         "sed 's/ = /: /; s/^trials/TRIALS/; s/^/\\t/'",
-        "sed 's/ = /\\xc2\\xa0=/; s/$/  # why not/'",
+        "sed 's/$/  # why not/'",
         "sed 's/90s/1.5 Minutes/; s/2s/2000/; s/= two/= \"two\"/'",
         "sed 's/-n /-n \\\\\\n    /'",
-        "sed 's/\"a/\\xe2\\x80\\x9ca/; s/b\"/b\\xe2\\x80\\x9d/'",
         "head -c -1",
     };
     const char *path = scratch_text("plain", plain), *variant = scratch_path("variant");
@@ -67,6 +66,9 @@ static void test_mistakes_are_named_with_their_line(void **state)
         {"budget = 1,5m\n", "not '1,5m'"},
         {"budget = -3\n", "not '-3'"},
         {"budget = nan\n", "not 'nan'"},
+        {"\ntrials\u00a0= 1\n", "bad:2: the line has a typographic"},
+        {"baseline = \u201ca\u201d\n", "typographic"},
+        {"# caf\xe9\n", "not text in UTF-8"},
         {"trials = 0\n", "from 1 to 1000"},
         {"trials = 2\ntrials = 3\n", "bad:2: trials is given twice"},
         {"trails = 2\n", "'trails' is not a setting"},

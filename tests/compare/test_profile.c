@@ -1,6 +1,6 @@
 /* The PTfuzz-equivalent profile has PTfuzz's blind spots, and nothing of ours. */
 #include "fuzz/ptfuzz.h"
-#include "fuzz/runner.h"
+#include "run/runner.h"
 #include "tests/support/test.h"
 
 #define LOOPS FIXTURES "/compare/loops"
@@ -32,7 +32,9 @@ static void test_the_map_wraps_and_collides(void **state)
     assert_ok(runner_open(&options, risky, &runner, &err), &err);
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct run run;
-        assert_ok(runner_run(runner, (const uint8_t *)&cases[i].turns, 2, 60000, &run, &err), &err);
+        assert_ok(
+            runner_run(runner, (struct bytes){(uint8_t *)&cases[i].turns, 2}, 60000, &run, &err),
+            &err);
         const struct hits *folded = ptfuzz_fold(map, runner_edges(runner), run.hits);
         assert_int_equal(most_hits(run.hits), cases[i].turns);
         /* With the loop's edge gone, the most is the two jumps in their one slot. */

@@ -26,11 +26,10 @@ static int make_tables(void **state)
     (void)state;
     assert_int_equal(glob("targets/results/*", 0, NULL, &found), 0);
     for (size_t i = 0; i < found.gl_pathc; i++) {
-        const char *name = file_name(found.gl_pathv[i]);
-        const char *copy = scratch_path(name);
+        const char *file = file_name(found.gl_pathv[i]);
+        const char *name = format("%.*s", (int)strcspn(file, "."), file);
         struct shell_result result =
-            shell("cp -r '%s' '%s' && " PTORTOISE " compare --no-run -o '%s' targets/plans/%s.plan",
-                  found.gl_pathv[i], copy, copy, name);
+            shell("PTORTOISE=" PTORTOISE " targets/tables.sh %s '%s'", name, scratch_path(name));
         assert_int_equal(result.code, 0);
         if (!strstr(result.out, "trials are done"))
             results = format("%s%s", results, result.out);

@@ -21,7 +21,7 @@ struct ring {
     struct risky_list *risky;
     struct machine machine;
     struct space space;
-    struct cache *cache;
+    struct walk_cache *cache;
     struct hits hits;
 };
 
@@ -91,14 +91,14 @@ static void assert_exact(struct ring *ring)
 
 static void test_counts_survive_forgetting_the_runs(void **state)
 {
-    const size_t n_runs = RUNS_MAX + RUNS_MAX / 8;
+    const size_t n_runs = PATHS_MAX + PATHS_MAX / 8;
     struct ring ring;
 
     (void)state;
     ring_open(&ring, 3, n_runs * 48); /* the most bits that a run takes */
     ring_decode(&ring);
     assert_exact(&ring);
-    assert_in_range(ring.cache->runs.count, 1, RUNS_MAX / 2);
+    assert_in_range(ring.cache->paths.count, 1, PATHS_MAX / 2);
     ring_close(&ring);
 }
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "fuzz/native.h"
+#include "triage/analyzer.h"
 
 #define SLOT_SIZE 8
 
@@ -46,6 +46,8 @@ int runner_open(const struct tracer_options *options, const struct risky_list *r
 
 void runner_close(struct runner *runner)
 {
+    if (!runner)
+        return;
     hits_free(&runner->hits);
     edge_table_free(runner->edges);
     free(runner);
@@ -64,28 +66,28 @@ struct edge_table *runner_edges(const struct runner *runner)
     return runner->edges;
 }
 
-int runner_run(struct runner *runner, const uint8_t *input, size_t size, unsigned timeout_ms,
-               struct run *out, struct error *err)
+int runner_run(struct runner *runner, struct bytes input, unsigned timeout_ms, struct run *out,
+               struct error *err)
 {
     (void)err;
     *out = (struct run){.ending.time_us = 100, .hits = &runner->hits};
-    fake.program((struct bytes){(uint8_t *)input, size}, &runner->hits, out);
+    fake.program(input, &runner->hits, out);
     last_status = out->ending.status;
     if (out->ending.time_us > timeout_ms * UINT64_C(1000))
         out->ending = (struct ending){OUTCOME_TIMED_OUT, .time_us = timeout_ms * UINT64_C(1000)};
     return 0;
 }
 
-int runner_confirm(struct runner *runner, const uint8_t *input, size_t size, unsigned timeout_ms,
-                   struct run *run, struct error *err)
+int runner_rerun_fresh(struct runner *runner, struct bytes input, unsigned timeout_ms,
+                       struct run *run, struct error *err)
 {
     (void)timeout_ms, (void)err;
     if (fake.fresh_program)
-        fake.fresh_program((struct bytes){(uint8_t *)input, size}, &runner->hits, run);
+        fake.fresh_program(input, &runner->hits, run);
     return 0;
 }
 
-bool runner_verify(struct runner *runner, struct run *run)
+bool runner_decode_with_libipt(struct runner *runner, struct run *run)
 {
     fake.n_verified++;
     return !fake.libipt || fake.libipt(&runner->hits, run);
@@ -116,21 +118,39 @@ int runner_explain_no_edges(const struct runner *runner, struct error *err)
     return error_set(err, "the runner explains why there are no edges");
 }
 
-int native_examine(struct native *native, struct bytes input, unsigned timeout_ms,
-                   const struct finding **out, struct error *err)
+struct analyzer *analyzer_create(const struct tracer_options *target, enum guard_use use,
+                                 struct guard *guard)
 {
-    static struct finding finding = {.is_native = true, .seen.crash.kind = CRASH_SIGNAL};
-    bool crashes = !fake.crashes_natively || fake.crashes_natively(input);
-
-    (void)native, (void)timeout_ms, (void)err;
-    fake.n_native_runs++;
-    finding.seen.outcome = crashes ? OUTCOME_CRASHED : OUTCOME_EXITED;
-    finding.seen.crash.signal = last_status;
-    *out = &finding;
-    return 0;
+    (void)target, (void)use, (void)guard;
+    return NULL;
 }
 
-void native_close(struct native *native)
+void analyzer_close(struct analyzer *analyzer)
 {
-    (void)native;
+    (void)analyzer;
+}
+
+void analyzer_set_timeout(struct analyzer *analyzer, unsigned timeout_ms)
+{
+    (void)analyzer, (void)timeout_ms;
+}
+
+struct supervisor *analyzer_supervisor(struct analyzer *analyzer)
+{
+    (void)analyzer;
+    return NULL;
+}
+
+int analyzer_examine(struct analyzer *analyzer, struct bytes input, struct finding *out,
+                     struct error *err)
+{
+    bool crashes = !fake.crashes_natively || fake.crashes_natively(input);
+
+    (void)analyzer, (void)err;
+    fake.n_native_runs++;
+    out->is_native = true;
+    out->seen.outcome = crashes ? OUTCOME_CRASHED : OUTCOME_EXITED;
+    out->seen.crash.kind = CRASH_SIGNAL;
+    out->seen.crash.signal = last_status;
+    return 0;
 }

@@ -6,7 +6,7 @@
 #define TESTS_FUZZ_FAKE_RUNNER_H
 
 #include "base/file.h"
-#include "fuzz/runner.h"
+#include "run/runner.h"
 
 struct fake {
     /* Edge N has a bb weight of N % 3, and no other. */

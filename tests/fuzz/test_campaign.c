@@ -1,4 +1,5 @@
 /* The campaign's decisions, with functions for targets. */
+#include <math.h>
 #include <string.h>
 
 #include "fuzz/campaign.h"
@@ -419,7 +420,8 @@ static void waiting_for_hangs_gets_a_share_of_the_time(void **state)
     (void)state;
     for (int paced = 0; paced <= 1; paced++) {
         prepare(hangs_unless_a_byte_long, FOLDER_OF("0"));
-        options.paced = paced;
+        if (!paced)
+            options.long_run_share = options.stage_slack = INFINITY;
         fuzz(20000);
         /* A hang costs a second, and two come free. */
         uint64_t share = 2 + stats.total_timeouts * stats.exec_timeout / 1000 / 31;
@@ -446,7 +448,8 @@ static void slow_runs_shorten_a_round(void **state)
     memset(seed, '.', FRAGILE_SIZE);
     for (int paced = 0; paced <= 1; paced++) {
         prepare(fragile, FOLDER_OF(seed));
-        options.paced = paced;
+        if (!paced)
+            options.long_run_share = options.stage_slack = INFINITY;
         fuzz(3000);
         /* A round of 256 runs of 100 us has time for five timeouts of 20 ms. */
         assert_in_range(stats.cycles_done, paced ? 3000 / 10 : 1, paced ? 3000 / 5 : 3000 / 256);

@@ -1,8 +1,8 @@
 /* The output folder's format, which later versions must go on reading. */
 #include <string.h>
 
-#include "fuzz/manifest.h"
 #include "fuzz/queue.h"
+#include "store/manifest.h"
 #include "tests/support/campaigns.h"
 
 static struct bytes bytes_of(const char *text)
@@ -22,31 +22,31 @@ static struct folder *open_folder(const char *path)
 
 static void reads_a_journal_with_lines_and_keys_of_the_future(void **state)
 {
-    struct chronicle chronicle;
+    struct journal journal;
 
     (void)state;
-    chronicle_parse(&chronicle,
-                    bytes_of("entry id=0 op=seed source=a%20b%25 depth=1 run_us=40\n"
-                             "entry id=1 op=havoc parent=9\n"
-                             "entry id=1 colour=red op=splice parent=0 donor=0 favoured=x,loop,bb "
-                             "time_ms=70 execs=900 depth=2 run_us=50 new_edge=1\n"
-                             "prophecy id=0 run_us=1 rounds=7\n\n"
-                             "stage id=1 name=trim\ntimed id=1 run_us=45\nfuzzed id=1 rounds=2\n"
-                             "crash id=0 op=havoc parent=1 signal=11 unconfirmed=1\nseeded\n"
-                             "fuzzed id=0 rounds=4"));
-    const struct dossier *seed = chronicle_find(&chronicle, SHELF_QUEUE, 0);
-    const struct dossier *find = chronicle_find(&chronicle, SHELF_QUEUE, 1);
-    const struct dossier *crash = chronicle_find(&chronicle, SHELF_CRASHES, 0);
+    journal_parse(&journal,
+                  bytes_of("entry id=0 op=seed source=a%20b%25 depth=1 run_us=40\n"
+                           "entry id=1 op=havoc parent=9\n"
+                           "entry id=1 colour=red op=splice parent=0 donor=0 favoured=x,loop,bb "
+                           "time_ms=70 execs=900 depth=2 run_us=50 new_edge=1\n"
+                           "prophecy id=0 run_us=1 rounds=7\n\n"
+                           "stage id=1 name=trim\ntimed id=1 run_us=45\nfuzzed id=1 rounds=2\n"
+                           "crash id=0 op=havoc parent=1 signal=11 unconfirmed=1\nseeded\n"
+                           "fuzzed id=0 rounds=4"));
+    const struct input_meta *seed = journal_find(&journal, SAVED_QUEUE, 0);
+    const struct input_meta *find = journal_find(&journal, SAVED_QUEUE, 1);
+    const struct input_meta *crash = journal_find(&journal, SAVED_CRASHES, 0);
     assert_string_equal(seed->origin.source, "a b%");
     assert_true(seed->origin.parent == ID_NONE && seed->run_us == 40 && seed->rounds == 0);
     assert_true(find->origin.parent == 0 && find->run_us == 45 && find->rounds == 2);
     assert_int_equal(find->origin.favour, 1 << METRIC_LOOP | 1 << METRIC_BB);
     assert_true(crash->signal == 11 && crash->unconfirmed && crash->origin.parent == 1);
-    assert_true(chronicle.seeded && chronicle.execs == 900 && chronicle.time_ms == 70);
-    assert_true(chronicle_has_stage(&chronicle, 1, "trim"));
-    assert_false(chronicle_has_stage(&chronicle, 0, "trim"));
-    assert_null(chronicle_find(&chronicle, SHELF_HANGS, 0));
-    chronicle_free(&chronicle);
+    assert_true(journal.seeded && journal.execs == 900 && journal.time_ms == 70);
+    assert_true(journal_has_stage(&journal, 1, "trim"));
+    assert_false(journal_has_stage(&journal, 0, "trim"));
+    assert_null(journal_find(&journal, SAVED_HANGS, 0));
+    journal_free(&journal);
 }
 
 static void drops_a_torn_line_before_adding_to_a_log(void **state)
@@ -66,23 +66,23 @@ static void names_files_as_afl_does(void **state)
     struct origin havoc = {"havoc", NULL, 3, ID_NONE, .stacked = 4};
     struct origin splice = {"splice", NULL, 3, .donor = 12};
     const struct {
-        enum shelf shelf;
-        struct dossier dossier;
+        enum saved_kind kind;
+        struct input_meta meta;
         const char *name;
     } cases[] = {
-        {SHELF_QUEUE,
+        {SAVED_QUEUE,
          {.origin = origin_outside("seed", "in/$(x), y.png")},
          "queue/id:000000,time:0,execs:0,orig:__x___y.png"},
-        {SHELF_QUEUE,
+        {SAVED_QUEUE,
          {299, havoc, 15, 1200, .new_edge = true},
          "queue/id:000299,src:000003,time:15,execs:1200,op:havoc,rep:4,+cov"},
-        {SHELF_QUEUE,
+        {SAVED_QUEUE,
          {1, .origin = {"sync", "main", 7, .donor = ID_NONE}},
          "queue/id:000001,sync:main,src:000007"},
-        {SHELF_CRASHES,
+        {SAVED_CRASHES,
          {2, splice, 1, 2, .signal = 6, .unconfirmed = true},
          "crashes/id:000002,sig:06,src:000003+000012,time:1,execs:2,op:splice,unconfirmed"},
-        {SHELF_HANGS,
+        {SAVED_HANGS,
          {.origin = havoc},
          "hangs/id:000000,src:000003,time:0,execs:0,op:havoc,rep:4"},
     };
@@ -93,7 +93,7 @@ static void names_files_as_afl_does(void **state)
     (void)state;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         char *name;
-        assert_ok(journal_save(folder, cases[i].shelf, &cases[i].dossier,
+        assert_ok(journal_save(folder, cases[i].kind, &cases[i].meta,
                                (struct bytes){(uint8_t *)"data", 4}, &name, &err),
                   &err);
         free(name);
@@ -140,14 +140,14 @@ static void the_manifest_keeps_any_command_line(void **state)
 static void the_queues_cache_is_bounded(void **state)
 {
     struct queue queue = {open_folder(scratch_path("cache")), .cache_limit = 1000};
-    struct dossier dossier = {.origin = origin_outside("seed", "seed")};
+    struct input_meta meta = {.origin = origin_outside("seed", "seed")};
     struct bytes input;
     struct error err;
 
     (void)state;
     for (int i = 0; i < 50; i++) {
         input = (struct bytes){(uint8_t *)format("%0100d", i), 100};
-        assert_ok(queue_save(&queue, dossier, input, &err), &err);
+        assert_ok(queue_save(&queue, meta, input, &err), &err);
     }
     for (entry_id i = 0; i < 200; i++) {
         size_t held = 0;

@@ -1,8 +1,8 @@
 /* The mutator, its dictionaries, and the power schedules. */
 #include <string.h>
 
-#include "fuzz/mutate.h"
-#include "fuzz/power.h"
+#include "fuzz/mutate/mutate.h"
+#include "fuzz/schedule/power.h"
 #include "tests/support/test.h"
 
 #define BYTES(text) ((struct bytes){(uint8_t *)(text), sizeof(text) - 1})

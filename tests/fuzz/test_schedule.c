@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "fuzz/schedule.h"
+#include "fuzz/schedule/schedule.h"
 #include "tests/support/test.h"
 
 enum {

@@ -169,7 +169,7 @@ static void raises_no_alarm_in_stock_programs(void **state)
         assert_ok(guard_examine_fully(guard, input, 120000, &verdict, &err), &err);
         if (verdict.outcome != OUTCOME_EXITED)
             test_fail("%s does not end well under the guard", stock_quoted(command, "@@"));
-        n_guarded += guard_desk(guard)->n_own_blocks > 0;
+        n_guarded += guard_control(guard)->n_own_blocks > 0;
         guard_close(guard);
         free(input.data);
     }

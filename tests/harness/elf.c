@@ -7,10 +7,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "cfg/listing.h"
 #include "cfg/pack.h"
 #include "cfg/survey.h"
 #include "cfg/tokens.h"
+#include "cfg/x86/disassembly.h"
 
 #define MAX_DAMAGES 8
 #define PROBES 16
@@ -32,8 +32,7 @@ static void require(bool holds)
 /* Edges that the graph does not know, at any alignment. */
 static void probe(struct cfg *cfg, const struct outline *outline, uint64_t start)
 {
-    struct listing *listing = listing_open(cfg->reader.image);
-    char text[LISTING_TEXT_SIZE];
+    char text[INSN_TEXT_SIZE];
 
     for (uint64_t i = 0; i < PROBES; i++) {
         uint64_t vaddr = start + i * i * 7;
@@ -42,9 +41,8 @@ static void probe(struct cfg *cfg, const struct outline *outline, uint64_t start
         cfg_is_entry(cfg, vaddr);
         uint32_t function = outline_function_at(outline, vaddr);
         require(function == CFG_NONE || function < outline->function_count);
-        listing_text(listing, vaddr, text);
+        disassemble_at(cfg->reader.image, vaddr, text);
     }
-    listing_close(listing);
 }
 
 static void ask_everything(struct cfg *cfg)

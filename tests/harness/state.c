@@ -2,9 +2,9 @@
 #include <assert.h>
 #include <string.h>
 
-#include "fuzz/journal.h"
-#include "fuzz/manifest.h"
-#include "fuzz/stats.h"
+#include "store/journal.h"
+#include "store/manifest.h"
+#include "store/stats.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -34,17 +34,17 @@ static void check_manifest(const uint8_t *data, size_t size)
 
 static void check_journal(const uint8_t *data, size_t size)
 {
-    struct chronicle chronicle;
+    struct journal journal;
 
-    chronicle_parse(&chronicle, (struct bytes){mem_copy(data, size), size});
-    for (int shelf = 0; shelf < SHELF_COUNT; shelf++)
-        for (size_t i = 0; i < chronicle.shelves[shelf].dossiers.count; i++) {
-            uint32_t id = chronicle.shelves[shelf].dossiers.items[i].id;
-            const struct dossier *found = chronicle_find(&chronicle, shelf, id);
+    journal_parse(&journal, (struct bytes){mem_copy(data, size), size});
+    for (int kind = 0; kind < SAVED_KIND_COUNT; kind++)
+        for (size_t i = 0; i < journal.kinds[kind].inputs.count; i++) {
+            uint32_t id = journal.kinds[kind].inputs.items[i].id;
+            const struct input_meta *found = journal_find(&journal, kind, id);
             assert(found && found->id == id && id != ID_NONE);
             assert(strlen(found->origin.op) <= size + strlen("unknown"));
         }
-    chronicle_free(&chronicle);
+    journal_free(&journal);
 }
 
 /* afl-whatsup loads the file as shell, so nothing read may come out as more than text. */

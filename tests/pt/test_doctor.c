@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "base/rng.h"
-#include "selftest/bug_report.h"
-#include "selftest/selftest.h"
-#include "selftest/settings.h"
+#include "doctor/bug_report.h"
+#include "doctor/selftest.h"
+#include "doctor/settings.h"
 #include "tests/support/test.h"
 #include "trace/pt/pmu.h"
 

@@ -3,14 +3,15 @@
 #include "tests/support/test.h"
 #include "trace/pt/filters.h"
 
-static void add(struct space *space, const char *path, uint64_t start, uint64_t end, bool traced)
+static void add(struct process_space *space, const char *path, uint64_t start, uint64_t end,
+                bool traced)
 {
     space_add(space, (struct code_mapping){path, start, end, .traced = traced});
 }
 
 static void libc_stays_outside_when_ranges_are_joined(void **state)
 {
-    struct space space = {0};
+    struct process_space space = {0};
     struct layout layout = {0};
 
     (void)state;
@@ -36,7 +37,8 @@ static void libc_stays_outside_when_ranges_are_joined(void **state)
     array_free(&space.mappings);
 }
 
-static uint64_t untraced_bytes_inside(const struct layout *layout, const struct space *space)
+static uint64_t untraced_bytes_inside(const struct layout *layout,
+                                      const struct process_space *space)
 {
     uint64_t bytes = 0;
 
@@ -50,7 +52,7 @@ static uint64_t untraced_bytes_inside(const struct layout *layout, const struct 
 }
 
 /* Tries every set of mappings that could lie inside `n_ranges` ranges. */
-static uint64_t least_untraced_bytes(const struct space *space, unsigned n_ranges)
+static uint64_t least_untraced_bytes(const struct process_space *space, unsigned n_ranges)
 {
     uint64_t least = UINT64_MAX;
 
@@ -73,7 +75,7 @@ static void no_choice_of_ranges_holds_less_untraced_code(void **state)
 
     (void)state;
     for (int round = 0; round < 500; round++) {
-        struct space space = {0};
+        struct process_space space = {0};
         struct layout layout = {0};
         unsigned n_ranges = 1 + (unsigned)rng_below(&rng, MAX_HARDWARE_FILTERS);
         for (uint64_t i = 0, start = 0x10000; i < 10; i++) {
@@ -94,7 +96,7 @@ static void other_code_replaces_and_the_same_code_joins(void **state)
     static const char first[] = "first", second[] = "second";
     struct code_mapping more = {first, 0x2000, 0x5000, .file_offset = 0x1000};
     struct code_mapping other = {second, 0x4000, 0x6000, .file_offset = 0};
-    struct space space = {0};
+    struct process_space space = {0};
 
     (void)state;
     add(&space, first, 0x1000, 0x3000, false);

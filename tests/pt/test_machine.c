@@ -10,7 +10,7 @@
 static void each_reason_for_a_missing_device_has_its_remedy(void **state)
 {
     static const struct {
-        struct machine machine;
+        struct pt_machine machine;
         const char *cause, *remedy;
     } cases[] = {
         {{.vendor = "AuthenticAMD", .virtual_machine = true},
@@ -34,7 +34,7 @@ static void each_reason_for_a_missing_device_has_its_remedy(void **state)
 static void a_refusal_is_blamed_only_on_what_can_cause_it(void **state)
 {
     static const struct {
-        struct machine machine;
+        struct pt_machine machine;
         int code;
         const char *cause, *remedy;
     } cases[] = {
@@ -62,7 +62,7 @@ static const char *cpuinfo(const char *field)
 
 static void the_cpu_is_the_one_that_linux_sees(void **state)
 {
-    struct machine machine;
+    struct pt_machine machine;
 
     (void)state;
     machine_inspect(&machine);

@@ -114,7 +114,7 @@ static void generated_code_is_cut_out_as_a_filter_would(void **state)
                                       "\x08\x20" PSB FUP_16 "\x08\x20" PSBEND TIP_16
                                       "\x20\x10" TNT TIP_16 "\x00\x20" OVF FUP_16 "\x04\x20" PGD);
     struct catalogue catalogue = {0};
-    struct space space = {0};
+    struct process_space space = {0};
     byte_array stream = {0};
 
     (void)state;

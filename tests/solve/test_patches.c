@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "base/rng.h"
-#include "fuzz/solve/colour.h"
-#include "fuzz/solve/goals.h"
+#include "fuzz/stages/solver/colour.h"
+#include "fuzz/stages/solver/goals.h"
 #include "tests/support/test.h"
 
 #define ROOM 16

@@ -5,17 +5,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "target/probe/probe.h"
 #include "tests/support/test.h"
-#include "trace/probe/probe.h"
 
 #define PROBED FIXTURES "/magic/probed"
 #define PATIENT_MS 60000
 #define NONE INSN_NO_REGISTER
-
-enum {
-    RSI = 6,
-    RDI = 7
-};
 
 static const char input[] = "abcd\x02\0\0\0ijklmnop and more";
 static struct probe_log found;
@@ -65,7 +60,6 @@ static long probe(const char *mode, struct probe_point point)
     const char *paths[] = {NULL, path};
     struct probe_plan full = plan;
     struct target command = options;
-    struct probe *handle = NULL;
     struct error err;
 
     command.argv = argv;
@@ -74,14 +68,14 @@ static long probe(const char *mode, struct probe_point point)
     full.n_paths = COUNT_OF(paths);
     full.points = &point;
     full.n_points = 1;
-    assert_ok(probe_open(&command, &handle, &err), &err);
+    struct supervisor supervisor = {.launch.target = command, .state_size = PROBE_STATE_SIZE};
     for (int i = 0; i < 2; i++) {
         unlink(result);
-        assert_ok(
-            probe_run(handle, &full, (struct bytes){(uint8_t *)input, sizeof(input)}, &found, &err),
-            &err);
+        assert_ok(probe_run(&supervisor, &full, (struct bytes){(uint8_t *)input, sizeof(input)},
+                            &found, &err),
+                  &err);
     }
-    probe_close(handle);
+    supervisor_close(&supervisor);
     free(path);
     return strtol(read_text(result), NULL, 10);
 }
@@ -178,7 +172,7 @@ static void leaves_no_process_however_it_ends(void **state)
         plan.timeout_ms = hangs ? 1000 : PATIENT_MS;
         long stray = probe(modes[i], values_point());
         assert_true(stray > 0);
-        /* With the keeper dead, collecting it is up to init. */
+        /* With the supervisor dead, collecting it is up to init. */
         assert_string_equal(shell("grep -s ^State /proc/%ld/status | grep -v zombie", stray).out,
                             "");
         assert_int_equal(found.timed_out, hangs);
@@ -201,12 +195,12 @@ static void collects_no_child_of_the_caller(void **state)
 
 static void names_a_missing_program(void **state)
 {
-    struct probe *handle = NULL;
     struct error err;
 
     (void)state;
     options.argv = (char *const[]){"no-such-program", NULL};
-    assert_int_equal(probe_open(&options, &handle, &err), -1);
+    struct supervisor supervisor = {.launch.target = options, .state_size = PROBE_STATE_SIZE};
+    assert_int_equal(probe_run(&supervisor, &plan, (struct bytes){0}, &found, &err), -1);
     assert_contains(err.cause, "no-such-program");
 }
 

@@ -5,8 +5,9 @@
 #include "tests/support/test.h"
 
 /* Both runs see the input at one path, since some programs print it. */
-static void require_same_behaviour(const struct stock_command *command)
+static void behaves_as_natively(void **state)
 {
+    const struct stock_command *command = *state;
     const char *fixed = scratch_path("fixed"), *place = format("cd %s &&", command->folder);
     const char *words = stock_quoted(command, "@@");
     const char *trace = format(
@@ -27,20 +28,15 @@ static void require_same_behaviour(const struct stock_command *command)
     assert_int_equal(shell("%s test $(wc -l <../edges) -gt 100", place).code, 0);
 }
 
-static void output_status_and_trace_are_sound(void **state)
+int main(void)
 {
+    struct CMUnitTest tests[MAX_STOCK_COMMANDS];
     size_t count = 0;
     const struct stock_command *commands = stock_commands(&count);
 
-    (void)state;
     assert_true(count >= 30);
     for (size_t i = 0; i < count; i++)
-        require_same_behaviour(&commands[i]);
-}
-
-int main(void)
-{
-    const struct CMUnitTest tests[] = {cmocka_unit_test(output_status_and_trace_are_sound)};
-
-    return cmocka_run_group_tests(tests, NULL, NULL);
+        tests[i] = (struct CMUnitTest){format("%s on %s", commands[i].argv[0], commands[i].input),
+                                       behaves_as_natively, .initial_state = (void *)&commands[i]};
+    return _cmocka_run_group_tests("tests", tests, count, NULL, NULL);
 }

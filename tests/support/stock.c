@@ -4,11 +4,9 @@
 
 #include "tests/support/test.h"
 
-#define MAX_COMMANDS 64
-
 const struct stock_command *stock_commands(size_t *count)
 {
-    static struct stock_command commands[MAX_COMMANDS];
+    static struct stock_command commands[MAX_STOCK_COMMANDS];
     static size_t n_commands;
 
     if (n_commands == 0) {
@@ -18,7 +16,8 @@ const struct stock_command *stock_commands(size_t *count)
         if (made.code != 0)
             test_fail("cannot make the inputs (`make test` installs the programs): %s", made.err);
         char *lines = (char *)read_text("tests/stock/commands.txt");
-        for (char *line; n_commands < MAX_COMMANDS && (line = strsep(&lines, "\n")) && *line;) {
+        for (char *line;
+             n_commands < MAX_STOCK_COMMANDS && (line = strsep(&lines, "\n")) && *line;) {
             struct stock_command *command = &commands[n_commands++];
             command->folder = folder;
             command->input = strsep(&line, " ");

@@ -4,6 +4,7 @@
 
 #include <stddef.h>
 
+#define MAX_STOCK_COMMANDS 64
 #define MAX_STOCK_WORDS 12
 
 struct stock_command {

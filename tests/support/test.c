@@ -8,7 +8,7 @@
 #include "base/array.h"
 #include "base/file.h"
 
-static ARRAY(char *) strings;
+static ARRAY(char *) texts;
 static char *scratch_folder;
 static pid_t owner;
 
@@ -16,18 +16,18 @@ static void clean_up(void)
 {
     if (scratch_folder && owner == getpid())
         file_remove_tree(scratch_folder);
-    for (size_t i = 0; i < strings.count; i++)
-        free(strings.items[i]);
-    array_free(&strings);
+    for (size_t i = 0; i < texts.count; i++)
+        free(texts.items[i]);
+    array_free(&texts);
 }
 
 static char *keep(char *text)
 {
-    if (strings.count == 0) {
+    if (texts.count == 0) {
         owner = getpid();
         atexit(clean_up);
     }
-    array_push(&strings, text);
+    array_push(&texts, text);
     return text;
 }
 

@@ -2,7 +2,7 @@
 #include <signal.h>
 #include <string.h>
 
-#include "fuzz/manifest.h"
+#include "store/manifest.h"
 #include "tests/target/places.h"
 
 #define FIND "./ptortoise fuzz --no-solve -i seeds -o out -F in -E 20 "

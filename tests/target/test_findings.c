@@ -80,7 +80,8 @@ static void a_restored_process_faults_where_a_fresh_one_does(void **state)
             &err);
         for (size_t i = 0; i < COUNT_OF(inputs); i++) {
             bool crashes = run("printf %s >x && ./bugs heap x", inputs[i]).code == 128 + SIGSEGV;
-            assert_ok(tracer_run(tracer, (const uint8_t *)inputs[i], 2, 60000, &execution, &err),
+            assert_ok(tracer_run(tracer, (struct bytes){(uint8_t *)inputs[i], 2}, 60000, &execution,
+                                 &err),
                       &err);
             assert_int_equal(execution.ending.outcome == OUTCOME_CRASHED, crashes);
             assert_int_equal(execution.ending.fault != NULL, crashes);

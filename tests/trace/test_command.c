@@ -115,8 +115,8 @@ static void what_cannot_run_is_refused_by_name(void **state)
     require_refusal("", "/usr", "is a folder", "name the executable");
     require_refusal("", scratch_text("text", "words\n"), "is not an ELF program",
                     "x86-64 executable");
-    require_refusal("", altered_program("arm", EM_AARCH64, ELFCLASS64), "ARM64", "x86-64 build");
-    require_refusal("", altered_program("old", EM_386, ELFCLASS32), "32-bit x86", "x86-64 build");
+    require_refusal("", altered_program("arm", EM_AARCH64, ELFCLASS64), "AArch64", "x86-64 Linux");
+    require_refusal("", altered_program("old", EM_386, ELFCLASS32), "32-bit x86", "x86-64 Linux");
     require_refusal("", "./libparser.so", "is a library", "--module");
     assert_int_equal(shell("chmod +x %s && chmod u+s %s", script, copy).code, 0);
     require_refusal("", script, "interpreter is unusable", "#! line");

@@ -4,11 +4,11 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "base/affinity.h"
 #include "base/file.h"
-#include "fuzz/affinity.h"
-#include "fuzz/edge_lines.h"
-#include "fuzz/runner.h"
-#include "selftest/stepper.h"
+#include "doctor/stepper.h"
+#include "run/edge_lines.h"
+#include "run/runner.h"
 #include "tests/trace/traced.h"
 
 static bool is_traced(const char *name)
@@ -53,10 +53,10 @@ static void require_mode(struct tracer_options options, struct bytes input,
     assert_ok(runner_open(&options, risky, &runner, &err), &err);
     /* The first run translates, and the fourth is one that is restored and not repeated. */
     for (int i = 0; i < 4; i++) {
-        assert_ok(runner_run(runner, input.data, input.size, PATIENCE_MS, &run, &err), &err);
+        assert_ok(runner_run(runner, input, PATIENCE_MS, &run, &err), &err);
         require_edges(what, runner, &run, stepped->edges);
     }
-    assert_true(runner_verify(runner, &run));
+    assert_true(runner_decode_with_libipt(runner, &run));
     require_edges(what, runner, &run, stepped->edges);
     if (WIFSIGNALED(stepped->wait_status))
         assert_int_equal(run.ending.outcome, OUTCOME_CRASHED);

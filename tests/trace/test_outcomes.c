@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "target/inject.h"
 #include "tests/trace/traced.h"
 #include "trace/process.h"
 
@@ -221,37 +222,33 @@ static void transactions_abort_and_rseq_is_refused(void **state)
     unsetenv("FIXTURE_ASSUME_RTM");
 }
 
-/* The order to kill a run may reach the keeper when that run is long over. */
+/* The order to kill a run may reach the supervisor when that run is long over. */
 static void a_late_kill_spares_the_next_run(void **state)
 {
     static const struct backend_ops no_steps;
     struct backend backend = {.ops = &no_steps};
-    struct launch launch = {.target.argv = traced_argv("/usr/bin/sleep 0.05")};
-    struct channel channel = {0};
-    struct process process = {
-        .backend = &backend, .channel = &channel, .launch = &launch, .forks = true};
+    struct supervisor supervisor = {.launch.target.argv = traced_argv("/usr/bin/sleep 0.05"),
+                                    .state_size = sizeof(struct injection)};
+    struct process process = {.backend = &backend, .supervisor = &supervisor, .forks = true};
     struct execution run;
     struct error err;
 
     (void)state;
-    assert_ok(launch_open(&launch, &err), &err);
-    assert_ok(channel_open(&channel, &err), &err);
+    assert_ok(supervisor_open(&supervisor, &err), &err);
     assert_ok(process_start(&process, &err), &err);
-    pid_t keeper =
+    pid_t parent =
         (pid_t)strtol(shell("cut -d ' ' -f 4 /proc/%d/stat", process.root).out, NULL, 10);
     for (int round = 0; round < 5; round++) {
-        keeper_kill(process.keeper, false);
-        kill(keeper, SIGSTOP);
+        supervisor_kill(process.supervisor, false);
+        kill(parent, SIGSTOP);
         pid_t waker = fork();
         if (waker == 0)
-            _exit(usleep(10000) || kill(keeper, SIGCONT));
+            _exit(usleep(10000) || kill(parent, SIGCONT));
         assert_ok(process_run(&process, false, PATIENCE_MS, &run, &err), &err);
         waitpid(waker, NULL, 0);
         assert_int_equal(run.ending.outcome, OUTCOME_EXITED);
     }
-    process_stop(&process);
-    channel_close(&channel);
-    launch_close(&launch);
+    supervisor_close(&supervisor);
 }
 
 static long host_waits(void)

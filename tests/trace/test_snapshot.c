@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/rng.h"
-#include "fuzz/runner.h"
+#include "run/runner.h"
 #include "tests/trace/traced.h"
 
 #define RUNS 400
@@ -24,7 +24,8 @@ static int run_forgetful(struct tracer_options options, int runs, size_t *start_
         uint64_t input = rng_next(&rng);
         struct execution run;
         struct error err;
-        assert_ok(tracer_run(tracer, (uint8_t *)&input, sizeof(input), PATIENCE_MS, &run, &err),
+        assert_ok(tracer_run(tracer, ((struct bytes){(uint8_t *)&input, sizeof(input)}),
+                             PATIENCE_MS, &run, &err),
                   &err);
         assert_int_equal(run.ending.outcome, OUTCOME_EXITED);
         assert_int_equal(run.ending.status, (input >> 24) % 64);
@@ -132,7 +133,7 @@ static void chance_is_not_held_against_snapshots(void **state)
 {
     const struct tracer_options options = {.kind = TRACER_SOFT,
                                            .target.argv = traced_argv("state salted @@")};
-    const uint8_t input[] = PLAIN_INPUT;
+    const struct bytes input = {(uint8_t *)PLAIN_INPUT, sizeof(PLAIN_INPUT)};
     struct risky_list *risky = NULL;
     struct runner *runner = NULL;
     struct error err;
@@ -142,9 +143,9 @@ static void chance_is_not_held_against_snapshots(void **state)
     assert_ok(risky_list_load(NULL, &risky, &err), &err);
     assert_ok(runner_open(&options, risky, &runner, &err), &err);
     for (int i = 0; i < RUNS; i++) {
-        assert_ok(runner_run(runner, input, sizeof(input), PATIENCE_MS, &run, &err), &err);
-        assert_ok(runner_run(runner, input, sizeof(input), PATIENCE_MS, &run, &err), &err);
-        assert_ok(runner_confirm(runner, input, sizeof(input), PATIENCE_MS, &run, &err), &err);
+        assert_ok(runner_run(runner, input, PATIENCE_MS, &run, &err), &err);
+        assert_ok(runner_run(runner, input, PATIENCE_MS, &run, &err), &err);
+        assert_ok(runner_rerun_fresh(runner, input, PATIENCE_MS, &run, &err), &err);
     }
     assert_string_equal(runner_choice(runner)->why_fork, "");
     runner_close(runner);

@@ -44,8 +44,8 @@ struct execution traced_run(struct tracer *tracer, const char *input, unsigned t
     struct execution execution;
     struct error err;
 
-    assert_ok(
-        tracer_run(tracer, (const uint8_t *)input, strlen(input), timeout_ms, &execution, &err),
-        &err);
+    assert_ok(tracer_run(tracer, (struct bytes){(uint8_t *)input, strlen(input)}, timeout_ms,
+                         &execution, &err),
+              &err);
     return execution;
 }

@@ -76,7 +76,7 @@ static void gives_the_line_and_the_instruction_that_binutils_give(void **state)
     assert_contains(
         shell("objdump -d -M intel --start-address=%s " FAULTS " | sed -n 8p", vaddr).out,
         "mov    DWORD PTR [rax],0x1");
-    assert_string_equal(query(".bugs[0].instruction"), "mov dword ptr [rax], 0x01");
+    assert_string_equal(query(".bugs[0].instruction"), "mov dword ptr [rax], 1");
     assert_contains(query(".bugs[0].frames[1]"), " at tests/triage/fixtures/faults.c:");
 }
 

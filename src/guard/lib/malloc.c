@@ -30,14 +30,14 @@ static void *refuse(int reason)
 /* An `alignment` of 0 is malloc's. The block is zeroed. */
 static void *allocate(uint64_t size, uint64_t alignment, uint64_t caller)
 {
-    struct guard_desk *desk = process_desk();
-    struct guard_setting setting = desk->setting;
-    struct guard_block block = {.size = size, .run = desk->run};
+    struct guard_control *control = process_desk();
+    struct guard_setting setting = control->setting;
+    struct guard_block block = {.size = size, .run = control->run};
     bool is_aligned = setting.aligned >> class_of(caller) & 1;
     int saved_errno = errno;
 
     if (size > MAX_SIZE || alignment > MAX_SIZE ||
-        (desk->limit_bytes && live_bytes + size > desk->limit_bytes))
+        (control->limit_bytes && live_bytes + size > control->limit_bytes))
         return refuse(ENOMEM);
     process_note_stack(block.allocated_at, caller);
     /* Pages are asked for on behalf of the kernel, which refuses others without a fault. */
@@ -49,8 +49,8 @@ static void *allocate(uint64_t size, uint64_t alignment, uint64_t caller)
     process_lock();
     bool guarded = blocks_add(&block, granted, gap, setting.layout == GUARD_START);
     live_bytes += guarded ? size : 0;
-    desk->n_blocks++;
-    desk->n_own_blocks += !process_is_libc(caller);
+    control->n_blocks++;
+    control->n_own_blocks += !process_is_libc(caller);
     process_unlock();
     errno = saved_errno;
     if (guarded)
@@ -58,7 +58,7 @@ static void *allocate(uint64_t size, uint64_t alignment, uint64_t caller)
 
     void *plain = alignment ? libc_memalign(alignment, size) : libc_calloc(1, size);
     if (plain)
-        has_spilled = desk->has_spilled = true;
+        has_spilled = control->has_spilled = true;
     return plain;
 }
 

@@ -20,8 +20,8 @@
 #define OWN_FRAMES 5
 
 /* Until our constructor has run, which is after those of other libraries, all is aligned. */
-static struct guard_desk own_desk = {.setting = {GUARD_END, GUARD_ALL_ALIGNED}};
-static struct guard_desk *desk = &own_desk;
+static struct guard_control own_desk = {.setting = {GUARD_END, GUARD_ALL_ALIGNED}};
+static struct guard_control *control = &own_desk;
 static uint64_t libc_start, libc_size;
 static bool can_unwind;
 
@@ -29,9 +29,9 @@ static atomic_flag taken = ATOMIC_FLAG_INIT;
 static _Thread_local unsigned lock_depth;
 static _Thread_local bool unwinding;
 
-struct guard_desk *process_desk(void)
+struct guard_control *process_desk(void)
 {
-    return desk;
+    return control;
 }
 
 void process_lock(void)
@@ -96,9 +96,9 @@ static void open_desk(const char *path)
 
     if (fd < 0)
         return;
-    void *shared = mmap(NULL, sizeof(*desk), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    void *shared = mmap(NULL, sizeof(*control), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (shared != MAP_FAILED)
-        desk = shared;
+        control = shared;
     close(fd);
 }
 
@@ -133,10 +133,10 @@ __attribute__((constructor)) static void begin(void)
         open_desk(value);
     else if (value)
         read_setting(value);
-    desk->loaded = true;
-    desk->has_rival |= is_second;
+    control->loaded = true;
+    control->has_rival |= is_second;
     /* The first call loads the unwinder. */
-    can_unwind = desk->wants_stacks && backtrace(&frame, 1) > 0;
+    can_unwind = control->wants_stacks && backtrace(&frame, 1) > 0;
     errno = saved_errno;
 }
 

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/strings.h"
 #include "target/sandbox/landlock.h"
 #include "target/sandbox/mirror.h"
 #include "target/sandbox/mounts.h"
@@ -39,8 +40,6 @@ struct sandbox {
     bool has_seccomp;
     char gaps[512];
 };
-
-typedef ARRAY(char *) path_list;
 
 static const char *temp_folder(void)
 {
@@ -100,7 +99,7 @@ static int resolve_paths(struct sandbox *sandbox, struct error *err)
 }
 
 /* Adds the folder that holds `path`, or the nearest one above it that exists. */
-static void add_folder_of(path_list *list, const char *path)
+static void add_folder_of(strings *list, const char *path)
 {
     char *folder = file_folder(path), *real;
 
@@ -113,10 +112,10 @@ static void add_folder_of(path_list *list, const char *path)
     free(folder);
 }
 
-static path_list list_overlaid(const struct sandbox *sandbox)
+static strings list_overlaid(const struct sandbox *sandbox)
 {
     const char *const folders[] = {sandbox->cwd, "/tmp", "/var/tmp", "/dev/shm", temp_folder()};
-    path_list list = {0};
+    strings list = {0};
 
     for (size_t i = 0; i < COUNT_OF(folders); i++) {
         char *real = realpath(folders[i], NULL);
@@ -155,7 +154,7 @@ static bool lies_in_scratch(const struct sandbox *sandbox, const char *path)
 static bool open_view(struct sandbox *sandbox, struct error *why)
 {
     const struct pins *pins = sandbox->target->pins;
-    path_list overlaid = list_overlaid(sandbox);
+    strings overlaid = list_overlaid(sandbox);
     size_t first_for_pins = overlaid.count;
 
     for (size_t i = 0; pins && i < pins->list.count; i++)
@@ -372,7 +371,11 @@ static int drop_capabilities(void)
 
     if (syscall(SYS_capget, &header, sets))
         return -1;
-    uint32_t kept = geteuid() == 0 ? sets[0].permitted & KEPT_CAPABILITIES : 0;
+    uint32_t wanted = KEPT_CAPABILITIES;
+    /* The supervisor needs it then, and cannot have more than the target, which opens its files. */
+    if (file_starts_with("/proc/sys/kernel/yama/ptrace_scope", "2"))
+        wanted |= 1U << CAP_SYS_PTRACE;
+    uint32_t kept = geteuid() == 0 ? sets[0].permitted & wanted : 0;
     /* An exec that would give root a capability back also turns address randomisation on again. */
     for (unsigned number = 0; prctl(PR_CAPBSET_READ, number) >= 0; number++)
         if (!((uint64_t)kept >> number & 1))

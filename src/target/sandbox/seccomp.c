@@ -86,14 +86,14 @@ static int verdict_on(const struct seccomp_notif *call)
     return pid == self ? 0 : -EPERM;
 }
 
-struct gate {
+struct signal_gate {
     sem_t is_open;
     int listener;
 };
 
 static void *guard_gate(void *argument)
 {
-    struct gate *gate = argument;
+    struct signal_gate *gate = argument;
 
     sem_wait(&gate->is_open);
     for (;;) {
@@ -121,7 +121,7 @@ int seccomp_scope_signals(void)
         RETURN_IF(SYS_pidfd_send_signal, SECCOMP_RET_ERRNO | ENOSYS),
         RETURN(SECCOMP_RET_ALLOW),
     };
-    struct gate *gate =
+    struct signal_gate *gate =
         mem_alloc(1, sizeof(*gate)); /* the thread's, for as long as the process lives */
     pthread_t thread;
 

@@ -18,7 +18,7 @@ static bool cheaper_to_join(const struct range *a, const struct range *b)
     return a->start - a[-1].end < b->start - b[-1].end;
 }
 
-void filters_plan(struct layout *layout, const struct space *space, unsigned n_ranges)
+void filters_plan(struct layout *layout, const struct process_space *space, unsigned n_ranges)
 {
     struct range *ranges = mem_alloc(space->mappings.count + 1, sizeof(*ranges));
     size_t count = 0;
@@ -56,7 +56,7 @@ bool filters_cover(const struct layout *layout, const struct code_mapping *mappi
     return layout->n_filters == 0;
 }
 
-bool filters_admit_generated(const struct layout *layout, const struct space *space)
+bool filters_admit_generated(const struct layout *layout, const struct process_space *space)
 {
     for (size_t i = 0; i < space->mappings.count; i++) {
         const struct code_mapping *mapping = &space->mappings.items[i];

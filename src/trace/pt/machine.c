@@ -16,7 +16,7 @@
 #define CPUID_7_EDX_HYBRID (1U << 15)
 #define CPUID_BRAND_LEAF 0x80000002U
 
-static void inspect_cpu(struct machine *machine)
+static void inspect_cpu(struct pt_machine *machine)
 {
     unsigned a = 0, b = 0, c = 0, d = 0, brand[3][4] = {{0}};
 
@@ -39,13 +39,13 @@ static void inspect_cpu(struct machine *machine)
     memcpy(machine->brand, brand, sizeof(brand));
 }
 
-void machine_inspect(struct machine *machine)
+void machine_inspect(struct pt_machine *machine)
 {
     struct bytes text;
     struct error ignored;
     struct rlimit limit;
 
-    *machine = (struct machine){.paranoid = 2};
+    *machine = (struct pt_machine){.paranoid = 2};
     inspect_cpu(machine);
     machine->container = access("/.dockerenv", F_OK) == 0 ||
                          access("/run/.containerenv", F_OK) == 0 ||
@@ -59,12 +59,12 @@ void machine_inspect(struct machine *machine)
         machine->memlock_bytes = limit.rlim_cur;
 }
 
-bool machine_is_intel(const struct machine *machine)
+bool machine_is_intel(const struct pt_machine *machine)
 {
     return strcmp(machine->vendor, "GenuineIntel") == 0;
 }
 
-int machine_explain_no_pmu(const struct machine *machine, struct error *err)
+int machine_explain_no_pmu(const struct pt_machine *machine, struct error *err)
 {
     if (!machine_is_intel(machine)) {
         error_set(err, "this CPU is not Intel's (%s), so it has no Intel PT", machine->vendor);
@@ -88,7 +88,7 @@ int machine_explain_no_pmu(const struct machine *machine, struct error *err)
                              "firmware was using PT at boot");
 }
 
-int machine_explain_open(const struct machine *machine, int code, struct error *err)
+int machine_explain_open(const struct pt_machine *machine, int code, struct error *err)
 {
     if (code == EACCES && machine->paranoid > 2) {
         error_set(err, "kernel.perf_event_paranoid is %d, which keeps Intel PT from plain users",
@@ -119,7 +119,7 @@ int machine_explain_open(const struct machine *machine, int code, struct error *
                         "please report this, with the file from `ptortoise doctor --selftest`");
 }
 
-int machine_explain_map(const struct machine *machine, int code, struct error *err)
+int machine_explain_map(const struct pt_machine *machine, int code, struct error *err)
 {
     if (code != EPERM) {
         errno = code;

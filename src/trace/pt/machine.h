@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 
-struct machine {
+struct pt_machine {
     char vendor[13], brand[49];
     uint16_t family;
     uint8_t model, stepping;
@@ -17,13 +17,13 @@ struct machine {
     uint64_t memlock_bytes; /* RLIMIT_MEMLOCK */
 };
 
-void machine_inspect(struct machine *machine);
-bool machine_is_intel(const struct machine *machine);
+void machine_inspect(struct pt_machine *machine);
+bool machine_is_intel(const struct pt_machine *machine);
 
 /* Each sets a one-line cause and a remedy, and returns -1. `code` is an errno. */
-int machine_explain_no_pmu(const struct machine *machine, struct error *err);
-int machine_explain_open(const struct machine *machine, int code, struct error *err);
-int machine_explain_map(const struct machine *machine, int code, struct error *err);
+int machine_explain_no_pmu(const struct pt_machine *machine, struct error *err);
+int machine_explain_open(const struct pt_machine *machine, int code, struct error *err);
+int machine_explain_map(const struct pt_machine *machine, int code, struct error *err);
 int machine_explain_silence(bool vmx, struct error *err);
 
 #endif

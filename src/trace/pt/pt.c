@@ -29,16 +29,16 @@ struct pt_backend {
     struct ring_sizes most; /* lowered when the kernel grants less than we ask */
 
     struct catalogue catalogue;
-    struct space at_entry;
-    struct space filtered; /* at_entry and the libraries that earlier runs loaded later */
-    struct layout plan;    /* the filters and the CPU; no mappings */
+    struct process_space at_entry;
+    struct process_space filtered; /* at_entry and the libraries that earlier runs loaded later */
+    struct layout plan;            /* the filters and the CPU; no mappings */
     struct extras extras;
     bool widened_last_run, unfiltered;
 
     struct events events;
-    bool continued;    /* the events have traced an earlier run */
-    pid_t survivor;    /* the process that outlived the last run, or 0 */
-    struct space left; /* its code */
+    bool continued;            /* the events have traced an earlier run */
+    pid_t survivor;            /* the process that outlived the last run, or 0 */
+    struct process_space left; /* its code */
     struct capture capture;
     byte_array last_packets, spare_packets;
     struct timeline timeline;
@@ -103,7 +103,7 @@ static int pt_attach(struct backend *backend, pid_t pid, struct error *err)
         pt->survivor = 0;
     }
     catalogue_trim(&pt->catalogue,
-                   (const struct space *[]){&pt->at_entry, &pt->filtered, &pt->left, NULL});
+                   (const struct process_space *[]){&pt->at_entry, &pt->filtered, &pt->left, NULL});
     if (!pt->ring.aux && ring_open(&pt->ring, &pt->host, FIRST_SIZES, err))
         return -1;
     pt->continued = pt->events.pid;
@@ -338,7 +338,7 @@ static int try_ring(struct pt_backend *pt, struct error *err)
 
 static int set_up(struct pt_backend *pt, struct error *err)
 {
-    struct machine *machine = &pt->host.machine;
+    struct pt_machine *machine = &pt->host.machine;
 
     machine_inspect(machine);
     if (access(PMU_FOLDER, F_OK))

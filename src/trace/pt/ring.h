@@ -11,7 +11,7 @@
 
 /* Where the packets come from. */
 struct pt_host {
-    struct machine machine;
+    struct pt_machine machine;
     struct pmu pmu;
     int cpu;
 };

@@ -30,7 +30,7 @@ static void drop_layouts(struct catalogue *catalogue)
     catalogue->layouts.count = 0;
 }
 
-static bool is_used(const struct space *const *spaces, const struct known_module *module)
+static bool is_used(const struct process_space *const *spaces, const struct known_module *module)
 {
     for (; *spaces; spaces++)
         for (size_t i = 0; i < (*spaces)->mappings.count; i++)
@@ -39,7 +39,7 @@ static bool is_used(const struct space *const *spaces, const struct known_module
     return false;
 }
 
-static void drop_modules(struct catalogue *catalogue, const struct space *const *keep)
+static void drop_modules(struct catalogue *catalogue, const struct process_space *const *keep)
 {
     size_t kept = 0;
 
@@ -58,14 +58,14 @@ static void drop_modules(struct catalogue *catalogue, const struct space *const 
 void catalogue_free(struct catalogue *catalogue)
 {
     drop_layouts(catalogue);
-    drop_modules(catalogue, (const struct space *[]){NULL});
+    drop_modules(catalogue, (const struct process_space *[]){NULL});
     array_free(&catalogue->layouts);
     array_free(&catalogue->modules);
     array_free(&catalogue->scratch.mappings);
     proc_maps_free(&catalogue->maps);
 }
 
-void catalogue_trim(struct catalogue *catalogue, const struct space *const *keep)
+void catalogue_trim(struct catalogue *catalogue, const struct process_space *const *keep)
 {
     if (catalogue->layouts.count <= MAX_LAYOUTS && catalogue->modules.count <= MAX_MODULES)
         return;
@@ -164,7 +164,8 @@ static bool same_layout(const struct layout *a, const struct layout *b)
     return true;
 }
 
-const struct layout *catalogue_layout(struct catalogue *catalogue, const struct space *space,
+const struct layout *catalogue_layout(struct catalogue *catalogue,
+                                      const struct process_space *space,
                                       const struct layout *machine)
 {
     struct layout wanted = *machine;
@@ -179,7 +180,7 @@ const struct layout *catalogue_layout(struct catalogue *catalogue, const struct 
         if (same_layout(catalogue->layouts.items[i], &wanted))
             return catalogue->layouts.items[i];
 
-    struct space own = {0};
+    struct process_space own = {0};
     space_copy(&own, &catalogue->scratch);
     wanted.mappings = own.mappings.items;
     wanted.version = ++catalogue->last_version;
@@ -193,7 +194,7 @@ static const struct known_module *copy_module(struct catalogue *catalogue, int m
     size_t size = mapping->end - mapping->start;
     const struct known_module *module = NULL;
 
-    if (size > MAX_COPIED_CODE || mapping->writable || mapping->shared ||
+    if (size > MAX_COPIED_CODE || mapping->protection & PROT_WRITE || mapping->shared ||
         (!mapping->inode && strcmp(mapping->path, "[vdso]") != 0))
         return NULL;
     uint8_t *bytes = mem_alloc(size, 1);
@@ -203,12 +204,13 @@ static const struct known_module *copy_module(struct catalogue *catalogue, int m
     return module;
 }
 
-int space_read(struct space *space, struct catalogue *catalogue, pid_t pid, struct error *err)
+int space_read(struct process_space *space, struct catalogue *catalogue, pid_t pid,
+               struct error *err)
 {
     char path[32];
 
-    if (proc_maps_read(pid, &catalogue->maps, err))
-        return -1;
+    if (!proc_maps_read(pid, &catalogue->maps))
+        return error_errno(err, "cannot read /proc/%d/maps", (int)pid);
     snprintf(path, sizeof(path), "/proc/%d/mem", pid);
     int memory_fd = open(path, O_RDONLY | O_CLOEXEC);
     if (memory_fd < 0)
@@ -217,6 +219,8 @@ int space_read(struct space *space, struct catalogue *catalogue, pid_t pid, stru
     space->mappings.count = 0;
     for (size_t i = 0; i < catalogue->maps.mappings.count; i++) {
         const struct proc_mapping *mapping = &catalogue->maps.mappings.items[i];
+        if (!(mapping->protection & PROT_EXEC))
+            continue;
         const struct known_module *module = proc_mapping_has_file(mapping)
                                                 ? add_module(catalogue, mapping->path, NULL, 0)
                                                 : copy_module(catalogue, memory_fd, mapping);
@@ -231,7 +235,7 @@ int space_read(struct space *space, struct catalogue *catalogue, pid_t pid, stru
     return 0;
 }
 
-void space_copy(struct space *to, const struct space *from)
+void space_copy(struct process_space *to, const struct process_space *from)
 {
     array_reserve(&to->mappings, from->mappings.count);
     for (size_t i = 0; i < from->mappings.count; i++)
@@ -239,7 +243,7 @@ void space_copy(struct space *to, const struct space *from)
     to->mappings.count = from->mappings.count;
 }
 
-bool space_is_generated(const struct space *space, uint64_t ip)
+bool space_is_generated(const struct process_space *space, uint64_t ip)
 {
     for (size_t i = 0; i < space->mappings.count; i++)
         if (ip < space->mappings.items[i].end)
@@ -258,7 +262,7 @@ static bool same_code(const struct code_mapping *a, const struct code_mapping *b
     return a->path == b->path && a->start - a->file_offset == b->start - b->file_offset;
 }
 
-bool space_conflicts(const struct space *space, const struct code_mapping *mapping)
+bool space_conflicts(const struct process_space *space, const struct code_mapping *mapping)
 {
     for (size_t i = 0; i < space->mappings.count; i++)
         if (overlap(&space->mappings.items[i], mapping) &&
@@ -267,7 +271,7 @@ bool space_conflicts(const struct space *space, const struct code_mapping *mappi
     return false;
 }
 
-void space_add(struct space *space, struct code_mapping mapping)
+void space_add(struct process_space *space, struct code_mapping mapping)
 {
     size_t count = 0;
 

@@ -139,7 +139,7 @@ void stretch_append(byte_array *stream, const uint8_t *packets, struct stretch s
 }
 
 void stretch_append_known(byte_array *stream, const uint8_t *packets, struct stretch stretch,
-                          const struct space *space)
+                          const struct process_space *space)
 {
     const uint8_t *start = packets + stretch.start;
     struct scanner scanner = scanner_open(start, stretch.end - stretch.start, stretch.ip_before);

@@ -40,7 +40,7 @@ void stretch_append(byte_array *stream, const uint8_t *packets, struct stretch s
  * be followed, so tracing resumes only at the next packet that names other code.
  */
 void stretch_append_known(byte_array *stream, const uint8_t *packets, struct stretch stretch,
-                          const struct space *space);
+                          const struct process_space *space);
 
 /*
  * An event that is enabled again promises neither a PSB nor a whole first address. This writes to

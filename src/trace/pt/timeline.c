@@ -44,10 +44,10 @@ static era_id era_of(const struct timeline *timeline, uint32_t pid)
 }
 
 /* Spaces keep their memory from run to run. */
-static struct space *add_era(struct timeline *timeline)
+static struct process_space *add_era(struct timeline *timeline)
 {
     array_reserve(&timeline->eras, timeline->eras.count + 1);
-    struct space *space = &timeline->eras.items[timeline->eras.count++];
+    struct process_space *space = &timeline->eras.items[timeline->eras.count++];
     space->mappings.count = 0;
     return space;
 }
@@ -55,7 +55,7 @@ static struct space *add_era(struct timeline *timeline)
 static void begin_era(struct timeline *timeline, uint32_t pid, era_id copy_of)
 {
     map_put(&timeline->era_of_process, pid, (era_id)timeline->eras.count);
-    struct space *space = add_era(timeline);
+    struct process_space *space = add_era(timeline);
     if (copy_of != MAP_NONE)
         space_copy(space, &timeline->eras.items[copy_of]);
 }
@@ -142,7 +142,7 @@ static void on_record(struct reader *reader, struct perf_event_header header, co
 }
 
 void timeline_read(struct timeline *timeline, const struct capture *capture, pid_t root,
-                   const struct space *first, struct catalogue *catalogue)
+                   const struct process_space *first, struct catalogue *catalogue)
 {
     struct reader reader = {timeline, catalogue, root, .first_offset = capture->first_offset};
     struct perf_event_header header;
@@ -164,7 +164,7 @@ void timeline_read(struct timeline *timeline, const struct capture *capture, pid
     }
 }
 
-const struct space *timeline_last_space(const struct timeline *timeline, pid_t pid)
+const struct process_space *timeline_last_space(const struct timeline *timeline, pid_t pid)
 {
     return &timeline->eras.items[era_of(timeline, (uint32_t)pid)];
 }

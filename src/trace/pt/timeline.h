@@ -31,7 +31,7 @@ struct page_fault {
 
 /* Zeroed before its first use. */
 struct timeline {
-    ARRAY(struct space) eras;
+    ARRAY(struct process_space) eras;
     ARRAY(struct chunk) chunks;
     ARRAY(struct page_fault) faults;
     ARRAY(struct code_mapping) late_code; /* all that was mapped during the run */
@@ -44,8 +44,8 @@ struct timeline {
 
 /* Replaces what `timeline` held. The run began in the process `root`, with the code of `first`. */
 void timeline_read(struct timeline *timeline, const struct capture *capture, pid_t root,
-                   const struct space *first, struct catalogue *catalogue);
-const struct space *timeline_last_space(const struct timeline *timeline, pid_t pid);
+                   const struct process_space *first, struct catalogue *catalogue);
+const struct process_space *timeline_last_space(const struct timeline *timeline, pid_t pid);
 void timeline_free(struct timeline *timeline);
 
 #endif

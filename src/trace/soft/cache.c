@@ -2,17 +2,17 @@
 
 #include <stdatomic.h>
 
-#include "trace/agent_image.h"
+#include "agent/image.h"
 
 /* Far more than one instruction's translation, exit stub or marks can take. */
 #define BLOCK_ROOM ((MAX_BLOCK_INSTRUCTIONS + 1) * 512)
 
-static struct mark *marks_of(const struct cache *cache)
+static struct code_mark *marks_of(const struct code_cache *cache)
 {
-    return (struct mark *)(cache->file.bytes + CACHE_MARKS);
+    return (struct code_mark *)(cache->file.bytes + CACHE_MARKS);
 }
 
-static void fill_tables(struct cache *cache)
+static void fill_tables(struct code_cache *cache)
 {
     uint64_t *tables = (uint64_t *)(cache->file.bytes + CACHE_TABLES);
     const struct agent_header *header = agent_header();
@@ -23,7 +23,7 @@ static void fill_tables(struct cache *cache)
     cache->exits = (struct emitter){cache->file.bytes, CACHE_EXITS};
 }
 
-int cache_open(struct cache *cache, struct error *err)
+int cache_open(struct code_cache *cache, struct error *err)
 {
     if (shared_file_create(&cache->file, "ptortoise-cache", CACHE_SIZE, err))
         return -1;
@@ -31,7 +31,7 @@ int cache_open(struct cache *cache, struct error *err)
     return 0;
 }
 
-static void forget(struct cache *cache)
+static void forget(struct code_cache *cache)
 {
     map_free(&cache->blocks);
     map_free(&cache->versions);
@@ -42,34 +42,34 @@ static void forget(struct cache *cache)
     cache->n_marks = 0;
 }
 
-void cache_close(struct cache *cache)
+void cache_close(struct code_cache *cache)
 {
     forget(cache);
     shared_file_close(&cache->file);
 }
 
-void cache_empty(struct cache *cache)
+void cache_empty(struct code_cache *cache)
 {
     forget(cache);
     shared_file_discard(&cache->file, 0, CACHE_SIZE);
     fill_tables(cache);
 }
 
-bool cache_has_room(const struct cache *cache)
+bool cache_has_room(const struct code_cache *cache)
 {
     return cache->code.at + BLOCK_ROOM < CACHE_EXITS &&
            cache->exits.at + BLOCK_ROOM < CACHE_MARKS &&
-           cache->n_marks * sizeof(struct mark) + BLOCK_ROOM < CACHE_SIZE - CACHE_MARKS;
+           cache->n_marks * sizeof(struct code_mark) + BLOCK_ROOM < CACHE_SIZE - CACHE_MARKS;
 }
 
-void cache_add_block(struct cache *cache, uint64_t key)
+void cache_add_block(struct code_cache *cache, uint64_t key)
 {
     map_put(&cache->blocks, key, cache->code.at);
 }
 
-struct mark *cache_add_mark(struct cache *cache, struct mark mark)
+struct code_mark *cache_add_mark(struct code_cache *cache, struct code_mark mark)
 {
-    struct mark *next = marks_of(cache) + cache->n_marks;
+    struct code_mark *next = marks_of(cache) + cache->n_marks;
 
     mark.offset = cache->code.at;
     /* An instruction that needed no code, such as a jump that was followed, leaves no mark. */
@@ -83,7 +83,7 @@ struct mark *cache_add_mark(struct cache *cache, struct mark mark)
     return next;
 }
 
-void cache_jump(struct cache *cache, int condition, uint32_t region, uint64_t pc, enum pad pad)
+void cache_jump(struct code_cache *cache, int condition, uint32_t region, uint64_t pc, enum pad pad)
 {
     uint64_t key = place_key(region, pc);
     uint32_t block = map_get(&cache->blocks, key);
@@ -92,7 +92,7 @@ void cache_jump(struct cache *cache, int condition, uint32_t region, uint64_t pc
         emit_jump(&cache->code, condition, cache_address(block));
         return;
     }
-    struct link link = {.previous = map_get(&cache->waiting, key), .exit = cache->exits.at};
+    struct code_link link = {.previous = map_get(&cache->waiting, key), .exit = cache->exits.at};
     if (link.previous == MAP_NONE)
         emit_pad_call(&cache->exits, pad, pc);
     else
@@ -102,7 +102,7 @@ void cache_jump(struct cache *cache, int condition, uint32_t region, uint64_t pc
     array_push(&cache->links, link);
 }
 
-void cache_publish(struct cache *cache, const uint64_t *keys, size_t n_keys)
+void cache_publish(struct code_cache *cache, const uint64_t *keys, size_t n_keys)
 {
     atomic_store((_Atomic uint32_t *)(cache->file.bytes + CACHE_MARK_COUNT), cache->n_marks);
     for (size_t i = 0; i < n_keys; i++) {

@@ -1,6 +1,6 @@
 #include "trace/soft/emit.h"
 
-#include "trace/agent_image.h"
+#include "agent/image.h"
 
 #define CACHE_LINE 64
 #define GS 0x65

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "trace/agent/soft_abi.h"
+#include "agent/soft/abi.h"
 
 /* A place in the cache. Whoever makes one has checked that there is room. */
 struct emitter {

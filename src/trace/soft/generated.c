@@ -36,7 +36,7 @@ static void emit_unspill(struct emitter *out)
 }
 
 /* Reads no byte beyond the ones compared, since the next page may not be there. */
-static void emit_comparison(struct cache *cache, uint64_t address, const uint8_t *bytes,
+static void emit_comparison(struct code_cache *cache, uint64_t address, const uint8_t *bytes,
                             size_t width, uint64_t stale)
 {
     struct emitter *out = &cache->code;
@@ -44,7 +44,7 @@ static void emit_comparison(struct cache *cache, uint64_t address, const uint8_t
 
     memcpy(&expected, bytes, width);
     emit_constant(out, RAX, address);
-    cache_add_mark(cache, (struct mark){.flags = MARK_REDIRECT, .pc = stale});
+    cache_add_mark(cache, (struct code_mark){.flags = MARK_REDIRECT, .pc = stale});
     if (width == 8)
         EMIT(out, 0x48, 0x8b, 0x00); /* mov rax, [rax] */
     else if (width == 4)
@@ -57,7 +57,7 @@ static void emit_comparison(struct cache *cache, uint64_t address, const uint8_t
     emit_relative(out, stale);
 }
 
-void generated_emit_check(struct cache *cache, uint64_t pc, const uint8_t *bytes, size_t size)
+void generated_emit_check(struct code_cache *cache, uint64_t pc, const uint8_t *bytes, size_t size)
 {
     uint64_t stale = cache_address(cache->exits.at);
     size_t width = 8;

@@ -14,6 +14,6 @@ size_t generated_extent(uint64_t pc, const uint8_t *bytes, size_t size);
 uint64_t generated_version(uint64_t pc, const uint8_t *bytes, size_t size);
 
 /* Emits code that falls through if they are still there, and otherwise asks the host. */
-void generated_emit_check(struct cache *cache, uint64_t pc, const uint8_t *bytes, size_t size);
+void generated_emit_check(struct code_cache *cache, uint64_t pc, const uint8_t *bytes, size_t size);
 
 #endif

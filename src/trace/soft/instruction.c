@@ -113,16 +113,16 @@ static uint8_t state_flags(const struct writer *writer)
 
 void writer_mark_boundary(struct writer *writer, uint64_t pc)
 {
-    cache_add_mark(writer->cache, (struct mark){.flags = state_flags(writer) | MARK_BOUNDARY,
-                                                .spilled = {NO_REG, NO_REG},
-                                                .pc = pc});
+    cache_add_mark(writer->cache, (struct code_mark){.flags = state_flags(writer) | MARK_BOUNDARY,
+                                                     .spilled = {NO_REG, NO_REG},
+                                                     .pc = pc});
 }
 
 void writer_mark_fault(struct writer *writer, uint64_t pc, uint8_t spilled0, uint8_t spilled1)
 {
-    cache_add_mark(
-        writer->cache,
-        (struct mark){.flags = state_flags(writer), .spilled = {spilled0, spilled1}, .pc = pc});
+    cache_add_mark(writer->cache, (struct code_mark){.flags = state_flags(writer),
+                                                     .spilled = {spilled0, spilled1},
+                                                     .pc = pc});
 }
 
 static void emit_encoded(struct emitter *out, const ZydisEncoderRequest *request)

@@ -15,7 +15,7 @@ struct instruction {
 
 /* The state of the machine at the place where code is being emitted. */
 struct writer {
-    struct cache *cache;
+    struct code_cache *cache;
     struct emitter *out;
     bool tracing; /* packets are on */
     bool swapped; /* r11 holds the trace pointer */

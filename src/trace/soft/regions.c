@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/map.h"
-#include "trace/remote.h"
+#include "target/remote.h"
 
 #define FIRST_ID (REGION_GENERATED + 1)
 /* Names for code that shares its addresses with other code: a range that Linux leaves empty. */
@@ -23,7 +23,7 @@ struct identity {
 
 struct known_region {
     struct identity identity;
-    struct region region;
+    struct code_region region;
     char *path;
 };
 
@@ -35,19 +35,16 @@ void regions_forget_maps(struct regions *regions)
 static const struct proc_mapping *find_mapping(struct regions *regions,
                                                const struct request *request)
 {
-    struct error gone;
+    struct proc_maps *maps = &regions->maps;
 
-    if (regions->maps_pid == request->pid && regions->maps_epoch == request->maps_epoch) {
-        const struct proc_mapping *mapping = proc_maps_find(&regions->maps, request->pc);
-        if (mapping)
-            return mapping;
+    if (regions->maps_pid != request->pid || regions->maps_epoch != request->maps_epoch ||
+        !proc_maps_allow(maps, request->pc, PROT_EXEC)) {
+        regions->maps_pid = request->pid;
+        regions->maps_epoch = request->maps_epoch;
+        /* By thread, because the first thread may have ended, and then shows no mappings. */
+        proc_maps_read(request->tid, maps);
     }
-    regions->maps_pid = request->pid;
-    regions->maps_epoch = request->maps_epoch;
-    /* By thread, because the first thread may have ended, and then shows no mappings. */
-    if (proc_maps_read(request->tid, &regions->maps, &gone))
-        return NULL;
-    return proc_maps_find(&regions->maps, request->pc);
+    return proc_maps_allow(maps, request->pc, PROT_EXEC) ? proc_maps_find(maps, request->pc) : NULL;
 }
 
 static uint64_t hash_difference(pid_t tid, const char *path, const struct identity *identity)
@@ -80,7 +77,8 @@ static bool identify(const struct proc_mapping *mapping, const char *file,
     identity->file_offset = mapping->file_offset + identity->start - mapping->start;
     identity->device = mapping->device;
     identity->inode = mapping->inode;
-    if (mapping->writable || mapping->shared || identity->end - identity->start > REGION_KEY_BIAS)
+    if (mapping->protection & PROT_WRITE || mapping->shared ||
+        identity->end - identity->start > REGION_KEY_BIAS)
         return false;
     if (strcmp(mapping->path, "[vdso]") == 0)
         return !request->reprotected;
@@ -115,17 +113,6 @@ static uint64_t choose_alias(const struct regions *regions, const struct known_r
     return conflicts ? ALIAS_BASE + added->region.id * ALIAS_STEP - identity->start : 0;
 }
 
-static bool is_elf(const char *path)
-{
-    char magic[SELFMAG] = {0};
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    bool result = fd >= 0 && read(fd, magic, SELFMAG) == SELFMAG && !memcmp(magic, ELFMAG, SELFMAG);
-
-    if (fd >= 0)
-        close(fd);
-    return result;
-}
-
 static void add(struct regions *regions, const struct identity *identity, const char *path,
                 const char *file)
 {
@@ -138,7 +125,8 @@ static void add(struct regions *regions, const struct identity *identity, const 
     };
 
     added.region.traced = path[0] == '/' && !identity->difference &&
-                          selection_includes(regions->selection, path) && is_elf(file);
+                          selection_includes(regions->selection, path) &&
+                          file_starts_with(file, ELFMAG);
     if (added.region.traced)
         added.region.alias = choose_alias(regions, &added);
     array_push(&regions->known, added);
@@ -156,13 +144,13 @@ static void add(struct regions *regions, const struct identity *identity, const 
 
 static enum region_result find_or_add(struct regions *regions, const struct request *request,
                                       const struct proc_mapping *mapping, const char *file,
-                                      struct region *out)
+                                      struct code_region *out)
 {
     struct identity identity = {0};
     size_t index = 0;
 
     if (!identify(mapping, file, request, &identity)) {
-        *out = (struct region){REGION_GENERATED, mapping->start, mapping->end, 0, false};
+        *out = (struct code_region){REGION_GENERATED, mapping->start, mapping->end, 0, false};
         return REGION_FOUND;
     }
     for (; index < regions->known.count; index++)
@@ -177,7 +165,7 @@ static enum region_result find_or_add(struct regions *regions, const struct requ
 }
 
 enum region_result regions_find(struct regions *regions, const struct request *request,
-                                struct region *out)
+                                struct code_region *out)
 {
     size_t index = request->region - (size_t)FIRST_ID;
 

@@ -2,13 +2,13 @@
 #ifndef TRACE_SOFT_REGIONS_H
 #define TRACE_SOFT_REGIONS_H
 
+#include "agent/soft/abi.h"
 #include "target/launch.h"
-#include "trace/agent/soft_abi.h"
+#include "target/proc_maps.h"
 #include "trace/execution.h"
-#include "trace/proc_maps.h"
 #include "trace/selection.h"
 
-struct region {
+struct code_region {
     uint32_t id;
     uint64_t start, end;
     uint64_t alias; /* added to an address, gives its name in packets */
@@ -34,7 +34,7 @@ enum region_result {
 };
 
 enum region_result regions_find(struct regions *regions, const struct request *request,
-                                struct region *out);
+                                struct code_region *out);
 /* To be called when a process id may have come to mean other mappings. */
 void regions_forget_maps(struct regions *regions);
 

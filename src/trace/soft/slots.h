@@ -2,9 +2,9 @@
 #ifndef TRACE_SOFT_SLOTS_H
 #define TRACE_SOFT_SLOTS_H
 
-#include "trace/agent/soft_abi.h"
+#include "agent/soft/abi.h"
+#include "target/shared_file.h"
 #include "trace/execution.h"
-#include "trace/shared_file.h"
 
 /* Zeroed while closed. */
 struct slots {

@@ -1,20 +1,20 @@
 /* Answers the requests of the target's threads, and gathers their packets after a run. */
 #include "trace/soft/soft.h"
 
-#include <sys/ptrace.h>
-
-#include "trace/inject.h"
+#include "base/clock.h"
+#include "target/inject.h"
 #include "trace/soft/slots.h"
 #include "trace/soft/stubs.h"
 #include "trace/soft/translate.h"
 
 /* On a busy machine, handing over to us and back takes longer than translating. */
 #define GRACE_PER_BLOCK_US 200
+#define EXEC_TIMEOUT_US 10000000
 
 struct soft_backend {
     struct backend base;
-    const struct channel *channel;
-    struct cache cache;
+    struct supervisor *supervisor;
+    struct code_cache cache;
     struct regions regions;
     struct slots slots;
     uint64_t stop_pc; /* stays out of links and tables, so that the next process stops there too */
@@ -32,8 +32,8 @@ static void describe_files(const struct soft_backend *soft, struct agent_boot *b
 {
     boot->flags |= AGENT_TRANSLATES;
     boot->slot_tier = soft->slots.tier;
-    channel_name_file(soft->channel, &soft->cache.file, boot->paths[FILE_CACHE]);
-    channel_name_file(soft->channel, &soft->slots.file, boot->paths[FILE_SLOTS]);
+    channel_name_file(&soft->supervisor->channel, &soft->cache.file, boot->paths[FILE_CACHE]);
+    channel_name_file(&soft->supervisor->channel, &soft->slots.file, boot->paths[FILE_SLOTS]);
 }
 
 static void soft_adopt(struct backend *backend, struct agent_boot *boot)
@@ -66,7 +66,7 @@ static void soft_reset(struct backend *backend)
 {
     struct soft_backend *soft = soft_of(backend);
 
-    soft->channel->run->last_trace_size = (uint32_t)soft->slots.sizes[0];
+    soft->supervisor->channel.run->last_trace_size = (uint32_t)soft->slots.sizes[0];
     slots_clear(&soft->slots);
     regions_forget_maps(&soft->regions);
 }
@@ -80,7 +80,7 @@ static void answer(struct request *request)
 static void find_code(struct soft_backend *soft, struct request *request)
 {
     const struct request asked = *request;
-    struct region region;
+    struct code_region region;
 
     if (!soft->stop_pc)
         soft->stop_pc = asked.stop_pc;
@@ -98,7 +98,7 @@ static void find_code(struct soft_backend *soft, struct request *request)
     if (asked.kind == REQUEST_REGION)
         return;
 
-    struct source source = {asked.tid, &region, soft->stop_pc};
+    struct code_source source = {asked.tid, &region, soft->stop_pc};
     uint32_t before = soft->cache.code.at;
     bool needs_stub = asked.kind == REQUEST_LOOKUP && asked.pc != soft->stop_pc;
     uint32_t code = needs_stub
@@ -111,33 +111,35 @@ static void find_code(struct soft_backend *soft, struct request *request)
         soft->base.grace_us += GRACE_PER_BLOCK_US;
 }
 
+static bool is_injected(const struct supervisor *supervisor)
+{
+    return !supervisor->news->is_observing;
+}
+
 /* The new program gets an agent of its own, and goes on in the slot of the thread that called. */
-static void follow_exec(struct soft_backend *soft, uint32_t slot)
+static int follow_exec(struct soft_backend *soft, uint32_t slot, struct error *err)
 {
     struct thread *thread = slots_thread(&soft->slots, slot);
-    struct agent_boot boot = {.flags = AGENT_MID_RUN, .slot = slot};
-    pid_t pid = thread->request.pid;
-    uint64_t mask = thread->mask;
-    struct error ignored; /* the process is killed, which the run's outcome shows */
+    struct injection *injection = inject_prepare(soft->supervisor, err);
 
-    bool seized = inject_seize(thread->request.tid, &ignored) == 0;
-    thread->request.code = seized;
+    if (!injection)
+        return -1;
+    injection->boot.flags = AGENT_MID_RUN;
+    injection->boot.slot = slot;
+    injection->pid = thread->request.pid;
+    injection->mask = thread->mask;
+    describe_files(soft, &injection->boot);
+    thread->request.code =
+        supervisor_attach(soft->supervisor, &inject_observer, thread->request.tid, err) == 0;
     answer(&thread->request);
-    if (!seized || inject_await_exec(pid) != EXEC_STOPPED)
-        return;
+    struct wait wait = {clock_now_us(), EXEC_TIMEOUT_US, .is_done = is_injected};
     regions_forget_maps(&soft->regions);
-    ptrace(PTRACE_SETSIGMASK, pid, sizeof(mask), &mask);
-    if (!inject_is_supported(pid)) {
-        ptrace(PTRACE_DETACH, pid, 0, 0);
-        return;
-    }
-    describe_files(soft, &boot);
-    inject_agent(pid, soft->channel, &boot, 0, &ignored);
+    return supervisor_wait(soft->supervisor, &wait, err) == WAIT_FAILED ? -1 : 0;
 }
 
 static uint32_t slots_in_use(const struct soft_backend *soft)
 {
-    uint32_t used = soft->channel->run->slots_used;
+    uint32_t used = soft->supervisor->channel.run->slots_used;
 
     return used == 0 ? 1 : MIN(used, slot_count(soft->slots.tier));
 }
@@ -146,16 +148,15 @@ static int soft_serve(struct backend *backend, struct error *err)
 {
     struct soft_backend *soft = soft_of(backend);
 
-    (void)err;
     for (uint32_t slot = 0, used = slots_in_use(soft); slot < used; slot++) {
         struct request *request = &slots_thread(&soft->slots, slot)->request;
         if (!request->pending)
             continue;
-        if (request->kind == REQUEST_EXEC) {
-            follow_exec(soft, slot);
-        } else {
+        if (request->kind != REQUEST_EXEC) {
             find_code(soft, request);
             answer(request);
+        } else if (follow_exec(soft, slot, err)) {
+            return -1;
         }
     }
     return 0;
@@ -202,8 +203,8 @@ static void soft_destroy(struct backend *backend)
     free(soft);
 }
 
-int soft_backend_create(const struct selection *selection, const struct launch *launch,
-                        const struct channel *channel, struct backend **out, struct error *err)
+int soft_backend_create(const struct selection *selection, struct supervisor *supervisor,
+                        struct backend **out, struct error *err)
 {
     static const struct backend_ops ops = {
         .adopt = soft_adopt,
@@ -216,16 +217,16 @@ int soft_backend_create(const struct selection *selection, const struct launch *
     struct soft_backend *soft = mem_alloc(1, sizeof(*soft));
 
     soft->base.ops = &ops;
-    soft->channel = channel;
+    soft->supervisor = supervisor;
     soft->regions.selection = selection;
-    soft->regions.launch = launch;
+    soft->regions.launch = &supervisor->launch;
     if (cache_open(&soft->cache, err) || slots_open(&soft->slots, err)) {
         soft_destroy(&soft->base);
         return -1;
     }
     soft->base.reserved_bytes = CACHE_SIZE + soft->slots.file.size;
-    soft->base.files[0] = soft->cache.file.fd;
-    soft->base.files[1] = soft->slots.file.fd;
+    supervisor->files[0] = soft->cache.file.fd;
+    supervisor->files[1] = soft->slots.file.fd;
     *out = &soft->base;
     return 0;
 }

@@ -2,12 +2,11 @@
 #ifndef TRACE_SOFT_SOFT_H
 #define TRACE_SOFT_SOFT_H
 
-#include "target/launch.h"
+#include "target/supervisor.h"
 #include "trace/backend.h"
-#include "trace/channel.h"
 
 /* `selection` and `channel` must outlive it. */
-int soft_backend_create(const struct selection *selection, const struct launch *launch,
-                        const struct channel *channel, struct backend **out, struct error *err);
+int soft_backend_create(const struct selection *selection, struct supervisor *supervisor,
+                        struct backend **out, struct error *err);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include <stdatomic.h>
 
-#include "trace/agent_image.h"
+#include "agent/image.h"
 
 #define TABLE_KEY_SHIFT 62
 
@@ -13,7 +13,7 @@ static size_t table_index(uint64_t pc)
 }
 
 /* Leaves 0 in rcx if the branch goes to `pc` and this process has that region mapped. */
-static void emit_comparison(struct emitter *out, const struct region *region, uint64_t pc)
+static void emit_comparison(struct emitter *out, const struct code_region *region, uint64_t pc)
 {
     uint32_t rest = 0;
 
@@ -29,16 +29,16 @@ static void emit_comparison(struct emitter *out, const struct region *region, ui
     emit_u32(out, rest);
 }
 
-static void emit_arrival(struct emitter *out, const struct region *region, uint64_t pc,
+static void emit_arrival(struct emitter *out, const struct code_region *region, uint64_t pc,
                          enum pad table)
 {
     if (region->traced && table == PAD_LOOKUP_UNTRACED) {
         emit_swap(out);
-        emit_ip_packet(out, PACKET_PGE, pc + region->alias, RAX);
+        emit_ip_packet(out, SOFT_PGE, pc + region->alias, RAX);
     } else if (region->traced && table == PAD_LOOKUP_TRACED) {
-        emit_ip_packet(out, PACKET_TIP, pc + region->alias, RAX);
+        emit_ip_packet(out, SOFT_TIP, pc + region->alias, RAX);
     } else if (!region->traced && table != PAD_LOOKUP_UNTRACED) {
-        emit_ip_packet(out, PACKET_PGD, pc, RAX);
+        emit_ip_packet(out, SOFT_PGD, pc, RAX);
         emit_unswap(out);
     }
     emit_load(out, RAX, THREAD_SPILL0);
@@ -46,7 +46,7 @@ static void emit_arrival(struct emitter *out, const struct region *region, uint6
 }
 
 /* Up to where it would go to the translation. Returns the place of its jump to the next stub. */
-static uint32_t emit_stub(struct emitter *out, const struct region *region, uint64_t pc,
+static uint32_t emit_stub(struct emitter *out, const struct code_region *region, uint64_t pc,
                           enum pad table)
 {
     emit_comparison(out, region, pc);
@@ -59,7 +59,8 @@ static uint32_t emit_stub(struct emitter *out, const struct region *region, uint
 }
 
 /* At the chain's end, because what a campaign finds late is seldom run. */
-static void chain(struct cache *cache, uint64_t pc, enum pad table, uint32_t stub, uint32_t onward)
+static void chain(struct code_cache *cache, uint64_t pc, enum pad table, uint32_t stub,
+                  uint32_t onward)
 {
     size_t index = table_index(pc);
     uint32_t *end = &cache->chain_ends[table][index];
@@ -72,9 +73,10 @@ static void chain(struct cache *cache, uint64_t pc, enum pad table, uint32_t stu
     *end = onward;
 }
 
-uint32_t stubs_add(struct cache *cache, const struct source *source, uint64_t pc, enum pad table)
+uint32_t stubs_add(struct code_cache *cache, const struct code_source *source, uint64_t pc,
+                   enum pad table)
 {
-    const struct region *region = source->region;
+    const struct code_region *region = source->region;
     uint64_t place = place_key(region->id, pc), key = place | (uint64_t)table << TABLE_KEY_SHIFT;
     /* A return site is mostly new code, which can follow its stub without a jump. */
     bool leads = region->id != REGION_GENERATED && map_get(&cache->blocks, place) == MAP_NONE;

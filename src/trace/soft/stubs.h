@@ -8,6 +8,7 @@
  * Translates `pc`, and makes the branches that look it up in `table` write their packet and go
  * there. Returns the translation's code.
  */
-uint32_t stubs_add(struct cache *cache, const struct source *source, uint64_t pc, enum pad table);
+uint32_t stubs_add(struct code_cache *cache, const struct code_source *source, uint64_t pc,
+                   enum pad table);
 
 #endif

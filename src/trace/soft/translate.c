@@ -4,16 +4,16 @@
  */
 #include "trace/soft/translate.h"
 
-#include "trace/agent_image.h"
-#include "trace/remote.h"
+#include "agent/image.h"
+#include "target/remote.h"
 #include "trace/soft/generated.h"
 #include "trace/soft/instruction.h"
 
 #define WINDOW_SIZE 1024
 
-struct block {
+struct translation_unit {
     struct writer writer;
-    const struct source *source;
+    const struct code_source *source;
     uint64_t pc;          /* of the next instruction to translate */
     uint64_t entrance_pc; /* the last place that was made an entrance */
     unsigned n_instructions;
@@ -31,17 +31,17 @@ struct block {
     size_t n_return_addresses;
 };
 
-static const struct region *region_of(const struct block *block)
+static const struct code_region *region_of(const struct translation_unit *block)
 {
     return block->source->region;
 }
 
-static bool is_inside(const struct block *block, uint64_t pc)
+static bool is_inside(const struct translation_unit *block, uint64_t pc)
 {
     return pc >= region_of(block)->start && pc < region_of(block)->end;
 }
 
-static ZyanStatus fetch(struct block *block, struct instruction *instruction)
+static ZyanStatus fetch(struct translation_unit *block, struct instruction *instruction)
 {
     uint64_t offset = block->pc - block->window_start;
 
@@ -57,15 +57,15 @@ static ZyanStatus fetch(struct block *block, struct instruction *instruction)
 }
 
 /* Between blocks, traced code always has r11 swapped. */
-static void settle(struct block *block)
+static void settle(struct translation_unit *block)
 {
     writer_set_swapped(&block->writer, region_of(block)->traced);
 }
 
-static void jump(struct block *block, int condition, uint64_t pc)
+static void jump(struct translation_unit *block, int condition, uint64_t pc)
 {
-    const struct region *region = region_of(block);
-    struct cache *cache = block->writer.cache;
+    const struct code_region *region = region_of(block);
+    struct code_cache *cache = block->writer.cache;
     enum pad pad = region->traced ? PAD_DIRECT_TRACED : PAD_DIRECT_UNTRACED;
 
     settle(block);
@@ -81,7 +81,7 @@ static void jump(struct block *block, int condition, uint64_t pc)
     emit_lookup(&cache->exits, region->traced ? PAD_LOOKUP_FAR : PAD_LOOKUP_UNTRACED);
 }
 
-static void add_entrance(struct block *block)
+static void add_entrance(struct translation_unit *block)
 {
     uint64_t key = place_key(region_of(block)->id, block->pc);
 
@@ -90,13 +90,13 @@ static void add_entrance(struct block *block)
     block->entrance_pc = block->pc;
 }
 
-static bool is_translated(const struct block *block, uint64_t pc)
+static bool is_translated(const struct translation_unit *block, uint64_t pc)
 {
     return map_get(&block->writer.cache->blocks, place_key(region_of(block)->id, pc)) != MAP_NONE;
 }
 
 /* Control goes to `pc`: translate that here, as a place that others may jump to as well. */
-static void go_on_at(struct block *block, uint64_t pc)
+static void go_on_at(struct translation_unit *block, uint64_t pc)
 {
     struct instruction next;
 
@@ -117,7 +117,8 @@ static uint64_t direct_target(const struct instruction *instruction)
 }
 
 /* The packet says "taken" before the branch, and is corrected if control falls through. */
-static void translate_conditional(struct block *block, const struct instruction *instruction)
+static void translate_conditional(struct translation_unit *block,
+                                  const struct instruction *instruction)
 {
     const ZydisDecodedInstruction *is = &instruction->is;
     struct emitter *out = block->writer.out;
@@ -143,7 +144,7 @@ static void translate_conditional(struct block *block, const struct instruction 
 }
 
 /* The program's own address, so that unwinders and longjmp find what they expect. */
-static void push_return_address(struct block *block, uint64_t address)
+static void push_return_address(struct translation_unit *block, uint64_t address)
 {
     struct emitter *out = block->writer.out;
 
@@ -158,7 +159,7 @@ static void push_return_address(struct block *block, uint64_t address)
     emit_u32(out, 0);
 }
 
-static void end_with_lookup(struct block *block)
+static void end_with_lookup(struct translation_unit *block)
 {
     settle(block);
     emit_lookup(block->writer.out,
@@ -166,7 +167,8 @@ static void end_with_lookup(struct block *block)
     block->ended = true;
 }
 
-static void translate_transfer(struct block *block, const struct instruction *instruction)
+static void translate_transfer(struct translation_unit *block,
+                               const struct instruction *instruction)
 {
     bool is_call = instruction->is.meta.category == ZYDIS_CATEGORY_CALL;
     bool is_direct = instruction->operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
@@ -183,7 +185,7 @@ static void translate_transfer(struct block *block, const struct instruction *in
         end_with_lookup(block);
 }
 
-static void translate_return(struct block *block, const struct instruction *instruction)
+static void translate_return(struct translation_unit *block, const struct instruction *instruction)
 {
     struct emitter *out = block->writer.out;
 
@@ -198,7 +200,7 @@ static void translate_return(struct block *block, const struct instruction *inst
 }
 
 /* Packets stop in the kernel, as they do with hardware that traces user code only. */
-static void enter_kernel(struct block *block)
+static void enter_kernel(struct translation_unit *block)
 {
     if (block->writer.tracing) {
         settle(block);
@@ -208,15 +210,15 @@ static void enter_kernel(struct block *block)
     block->writer.tracing = false;
 }
 
-static void leave_kernel(struct block *block, uint64_t pc)
+static void leave_kernel(struct translation_unit *block, uint64_t pc)
 {
-    const struct region *region = region_of(block);
+    const struct code_region *region = region_of(block);
     struct emitter *out = block->writer.out;
 
     if (region->traced) {
         settle(block);
         emit_save(out, RAX, THREAD_SPILL0);
-        emit_ip_packet(out, PACKET_PGE, pc + region->alias, RAX);
+        emit_ip_packet(out, SOFT_PGE, pc + region->alias, RAX);
         emit_load(out, RAX, THREAD_SPILL0);
         block->writer.tracing = true;
     }
@@ -224,7 +226,7 @@ static void leave_kernel(struct block *block, uint64_t pc)
 }
 
 /* rcx and r11 are free: the instruction overwrites them. */
-static void translate_syscall(struct block *block, const struct instruction *instruction)
+static void translate_syscall(struct translation_unit *block, const struct instruction *instruction)
 {
     struct emitter *out = block->writer.out;
     uint64_t next = instruction_end(instruction);
@@ -246,7 +248,8 @@ static void translate_syscall(struct block *block, const struct instruction *ins
     leave_kernel(block, next);
 }
 
-static void translate_interrupt(struct block *block, const struct instruction *instruction)
+static void translate_interrupt(struct translation_unit *block,
+                                const struct instruction *instruction)
 {
     uint64_t next = instruction_end(instruction);
 
@@ -259,15 +262,15 @@ static void translate_interrupt(struct block *block, const struct instruction *i
 }
 
 /* Every transaction aborts at once, which the architecture allows and programs must expect. */
-static void translate_xbegin(struct block *block, const struct instruction *instruction)
+static void translate_xbegin(struct translation_unit *block, const struct instruction *instruction)
 {
-    const struct region *region = region_of(block);
+    const struct code_region *region = region_of(block);
     uint64_t fallback = direct_target(instruction);
 
     if (region->traced) {
         settle(block);
-        emit_ip_packet(block->writer.out, PACKET_FUP, instruction->pc + region->alias, RAX);
-        emit_ip_packet(block->writer.out, PACKET_TIP, fallback + region->alias, RAX);
+        emit_ip_packet(block->writer.out, SOFT_FUP, instruction->pc + region->alias, RAX);
+        emit_ip_packet(block->writer.out, SOFT_TIP, fallback + region->alias, RAX);
     }
     emit_constant(block->writer.out, RAX, 0);
     jump(block, ALWAYS, fallback);
@@ -284,7 +287,8 @@ static bool never_returns(const ZydisDecodedInstruction *is)
     return is->mnemonic == ZYDIS_MNEMONIC_HLT || is->mnemonic == ZYDIS_MNEMONIC_UD2;
 }
 
-static void translate_instruction(struct block *block, const struct instruction *instruction)
+static void translate_instruction(struct translation_unit *block,
+                                  const struct instruction *instruction)
 {
     const ZydisDecodedInstruction *is = &instruction->is;
 
@@ -312,14 +316,14 @@ static void translate_instruction(struct block *block, const struct instruction 
     }
 }
 
-static bool must_end(const struct block *block)
+static bool must_end(const struct translation_unit *block)
 {
     return block->n_instructions == MAX_BLOCK_INSTRUCTIONS || !is_inside(block, block->pc) ||
            block->pc == block->source->stop_pc ||
            (block->entrance_pc != block->pc && is_translated(block, block->pc));
 }
 
-static void translate_block(struct block *block)
+static void translate_block(struct translation_unit *block)
 {
     struct emitter *out = block->writer.out;
     struct instruction instruction;
@@ -346,9 +350,9 @@ static void translate_block(struct block *block)
     }
 }
 
-static struct translation translate_generated(struct block *block)
+static struct translation translate_generated(struct translation_unit *block)
 {
-    struct cache *cache = block->writer.cache;
+    struct code_cache *cache = block->writer.cache;
     uint64_t pc = block->pc, key = place_key(REGION_GENERATED, pc);
 
     block->window_size = generated_extent(pc, block->window, block->window_size);
@@ -370,16 +374,17 @@ static struct translation translate_generated(struct block *block)
     return result;
 }
 
-struct translation translate(struct cache *cache, const struct source *source, uint64_t pc)
+struct translation translate(struct code_cache *cache, const struct code_source *source,
+                             uint64_t pc)
 {
-    const struct region *region = source->region;
+    const struct code_region *region = source->region;
     uint32_t known = map_get(&cache->blocks, place_key(region->id, pc));
     struct instruction first;
 
     if (known != MAP_NONE && region->id != REGION_GENERATED)
         return (struct translation){known, known};
 
-    struct block block = {
+    struct translation_unit block = {
         .writer = {cache, &cache->code, region->traced, region->traced},
         .source = source,
         .pc = pc,

@@ -5,9 +5,9 @@
 #include "trace/soft/cache.h"
 #include "trace/soft/regions.h"
 
-struct source {
+struct code_source {
     pid_t tid; /* a waiting thread that has the code mapped */
-    const struct region *region;
+    const struct code_region *region;
     uint64_t stop_pc; /* control must reach this address through the run-time system */
 };
 
@@ -17,6 +17,7 @@ struct translation {
 };
 
 /* Translates `pc` unless that was done before. The cache must have room. */
-struct translation translate(struct cache *cache, const struct source *source, uint64_t pc);
+struct translation translate(struct code_cache *cache, const struct code_source *source,
+                             uint64_t pc);
 
 #endif

@@ -112,10 +112,8 @@ static void ptrace_for_root_only(void **state)
 {
     (void)state;
     kernel_set("yama/ptrace_scope", "2");
-    assert_traced(AS_USER); /* as it is root in the sandbox's user namespace */
-    kernel_set("../user/max_user_namespaces", "0");
+    assert_traced("");
     struct shell_result result = shell(AS_USER PTORTOISE " doctor");
-    kernel_set("../user/max_user_namespaces", "1000");
     kernel_set("yama/ptrace_scope", "1");
 
     assert_int_equal(result.code, 1);

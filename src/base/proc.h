@@ -1,0 +1,19 @@
+/* Other processes, as /proc shows them. */
+#ifndef BASE_PROC_H
+#define BASE_PROC_H
+
+#include <sys/types.h>
+
+#include "base/array.h"
+
+typedef ARRAY(pid_t) pid_list;
+
+/* The caller frees the list. */
+pid_list proc_children(pid_t parent);
+/* The same for all generations, parents first. */
+pid_list proc_descendants(pid_t ancestor);
+
+/* The text of /proc/PID/NAME, which the caller frees; or NULL if the process has gone. */
+char *proc_read(pid_t pid, const char *name);
+
+#endif

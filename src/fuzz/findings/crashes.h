@@ -1,0 +1,49 @@
+/*
+ * Which crashes are saved. A bug is a kind and a place, as triage has them. Its first crash is
+ * always saved, whatever its edges, and then a few more that differ in their paths or their
+ * callers.
+ */
+#ifndef FUZZ_FINDINGS_CRASHES_H
+#define FUZZ_FINDINGS_CRASHES_H
+
+#include "fuzz/findings/findings.h"
+#include "fuzz/findings/path_set.h"
+#include "fuzz/findings/signatures.h"
+#include "triage/groups.h"
+
+struct crashes {
+    struct findings *findings;
+    struct signatures signatures;
+    struct groups groups;
+    ARRAY(struct known_bug {
+        unsigned n_files;
+        struct path_set paths; /* of those files */
+        struct map stacks;
+    })
+    bugs; /* by group */
+    struct path_set
+        examined[2]; /* the paths of plain crashes, and the plain paths of the guard's */
+    struct finding finding;
+    struct budget optional; /* for examining crashes whose signature is known */
+};
+
+/* `crashes` is zeroed. */
+void crashes_init(struct crashes *crashes, struct findings *findings);
+void crashes_free(struct crashes *crashes);
+
+/* Takes the runner's last run, of `input`. `meta` gives its origin and time. */
+int crashes_take(struct crashes *crashes, struct bytes input, struct run *run,
+                 struct input_meta meta, struct error *err);
+/* Takes an input that crashed under the heap guard. */
+int crashes_take_guarded(struct crashes *crashes, struct bytes input,
+                         const struct guard_verdict *verdict, struct input_meta meta,
+                         struct error *err);
+
+/*
+ * Runs a file that was saved before, so that its bug is counted and known. `earlier` runs it if it
+ * was found under another target than today's, and is otherwise NULL.
+ */
+int crashes_recall(struct crashes *crashes, const struct saved_file *file, struct analyzer *earlier,
+                   struct error *err);
+
+#endif

@@ -1,0 +1,30 @@
+/* The files in crashes/ and hangs/. */
+#ifndef FUZZ_FINDINGS_FINDINGS_H
+#define FUZZ_FINDINGS_FINDINGS_H
+
+#include "fuzz/metered_runner.h"
+#include "store/journal.h"
+#include "triage/analyzer.h"
+
+/* The owner sets the first two, and zeroes the rest. */
+struct findings {
+    struct metered_runner *runner;
+    struct analyzer *analyzer;
+    uint32_t next_id[SAVED_KIND_COUNT];
+    struct map contents;    /* hashes of the saved files */
+    size_t n_confirmed_now; /* crashes saved since the start or the resume */
+};
+
+void findings_free(struct findings *findings);
+
+bool findings_have(const struct findings *findings, struct bytes input);
+
+/* Saves an input under the next id. `setting` shows a crash that `meta` says is the guard's. */
+int findings_save(struct findings *findings, enum saved_kind kind, struct input_meta meta,
+                  struct bytes input, struct guard_setting setting, struct error *err);
+
+/* Counts a file that was saved before, and reads it. `input` is left empty if that fails. */
+void findings_adopt(struct findings *findings, enum saved_kind kind, const struct saved_file *file,
+                    struct bytes *input);
+
+#endif

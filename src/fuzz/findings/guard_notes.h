@@ -1,0 +1,11 @@
+/* `crashes/README.txt`: the command that reproduces each of the heap guard's findings. */
+#ifndef FUZZ_FINDINGS_GUARD_NOTES_H
+#define FUZZ_FINDINGS_GUARD_NOTES_H
+
+#include "fuzz/output.h"
+#include "guard/guard.h"
+
+/* `name` is relative to the folder. A failure is only worth a warning: triage needs no notes. */
+void guard_notes_add(const struct output *output, const char *name, struct guard_setting setting);
+
+#endif

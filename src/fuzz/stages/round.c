@@ -1,0 +1,89 @@
+#include "fuzz/stages/round.h"
+
+#include <string.h>
+
+static const struct stage *const stages[] = {&solve_stage, &trim_stage, &havoc_stage,
+                                             &splice_stage};
+
+static int set_energy(struct round *round, struct error *err)
+{
+    struct metered_runner *runner = round->evaluator->runner;
+    struct corpus *corpus = round->evaluator->corpus;
+    struct run run = {0};
+
+    if (power_needs_hits(&corpus->power) &&
+        metered_run(runner, round->input, runner->patience_ms, &run, err))
+        return -1;
+    round->runs = power_runs(&corpus->power, corpus_entry(corpus, round->entry), run.hits);
+    return 0;
+}
+
+static int run_stages(struct round *round, struct error *err)
+{
+    struct output *output = round->evaluator->runner->output;
+    uint32_t id = round->origin.parent;
+
+    for (size_t i = 0; i < COUNT_OF(stages) && !stage_is_cancelled(round); i++) {
+        const struct stage *stage = stages[i];
+        if (stage->once && journal_has_stage(&output->journal, id, stage->name))
+            continue;
+        round->origin.op = stage->name;
+        round->stage_start_us = round->evaluator->runner->spent_us;
+        stats_set_text(output->stats.stage, stage->name);
+        if (stage->run(round, err))
+            return -1;
+        if (stage->once && !stage_is_cancelled(round) &&
+            output_note_stage(output, id, stage->name, err))
+            return -1;
+    }
+    return 0;
+}
+
+int round_run(struct round *round, entry_id index, struct error *err)
+{
+    struct metered_runner *runner = round->evaluator->runner;
+    struct corpus *corpus = round->evaluator->corpus;
+    struct output *output = round->evaluator->runner->output;
+    struct entry *entry = corpus_entry(corpus, index);
+    uint64_t start_us = runner->spent_us;
+    struct bytes input;
+
+    if (queue_read(&corpus->queue, index, &input, err)) {
+        listener_say(output->listener, SEVERITY_WARNING, "an entry is set aside: %s", err->cause);
+        entry->retired = true;
+        schedule_retire(corpus->schedule, index);
+        return 0;
+    }
+    metered_allow_for(runner, entry->wall_us);
+    if (!round->scratch) {
+        round->scratch = mem_alloc(MAX_INPUT_SIZE, 1);
+        round->input.data = mem_alloc(MAX_INPUT_SIZE, 1);
+    }
+    round->entry = index;
+    round->input.size = input.size;
+    memcpy(round->input.data, input.data, input.size);
+    round->origin = (struct origin){.parent = entry->id,
+                                    .donor = ID_NONE,
+                                    .depth = entry->depth + 1,
+                                    .favour = schedule_favour(corpus->schedule, index)};
+    if (set_energy(round, err) || run_stages(round, err))
+        return -1;
+    if (stage_is_cancelled(round))
+        return 0;
+
+    entry = corpus_entry(corpus, index);
+    schedule_finish(corpus->schedule, index);
+    schedule_charge(corpus->schedule, round->evaluator->progress->culling,
+                    runner->spent_us - start_us);
+    return journal_note_rounds(output->folder, entry->id, ++entry->rounds, round->origin.favour,
+                               output_age_ms(output), err);
+}
+
+void round_free(struct round *round)
+{
+    for (size_t i = 0; i < COUNT_OF(stages); i++)
+        if (stages[i]->close)
+            stages[i]->close(round);
+    free(round->scratch);
+    free(round->input.data);
+}

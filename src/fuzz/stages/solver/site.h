@@ -1,0 +1,33 @@
+/* The places in one basic block where the program compares, and how to read each. */
+#ifndef FUZZ_STAGES_SOLVER_SITE_H
+#define FUZZ_STAGES_SOLVER_SITE_H
+
+#include "cfg/compares.h"
+#include "target/probe/probe.h"
+
+enum site_kind {
+    SITE_NUMBERS, /* two integers, or the bits of two floating-point numbers */
+    SITE_BITS,    /* test: a value and a mask */
+    SITE_ZERO,    /* a register tested with itself */
+    SITE_SWITCH,
+    SITE_BYTES,   /* two blocks of memory, or two vectors */
+    SITE_STRINGS, /* the same, but each ends at a NUL */
+    SITE_CALL,    /* an unknown function that returns an answer, and so may be either of those */
+};
+
+struct compare_site {
+    struct probe_point point;
+    enum site_kind kind;
+    bool ordered;                    /* something asks which side is greater */
+    bool open;                       /* in a choice: the queue lacks a way out of its block */
+    uint32_t group;                  /* 0, or the same for sites whose results one block merges */
+    const struct switch_site *cases; /* for a switch, or for the check of its range; else NULL */
+};
+
+typedef ARRAY(struct compare_site) site_list;
+
+/* Appends the sites whose result the block uses. They point into `compares`. */
+void sites_of_block(const struct cfg *cfg, const struct compares *compares, uint32_t block,
+                    uint32_t module, site_list *out);
+
+#endif

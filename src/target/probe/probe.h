@@ -1,0 +1,63 @@
+/*
+ * Reads the operands of given instructions, at breakpoints in a native run of the target. It needs
+ * no packets, so it serves both tracers.
+ */
+#ifndef TARGET_PROBE_PROBE_H
+#define TARGET_PROBE_PROBE_H
+
+#include "base/array.h"
+#include "base/file.h"
+#include "cfg/x86/operand.h"
+#include "target/supervisor.h"
+
+#define PROBE_MAX_BYTES 128
+/* The `state_size` that a probe needs of its supervisor. Little of it is ever touched. */
+#define PROBE_STATE_SIZE (64 << 20)
+
+enum probe_kind {
+    PROBE_VALUES,    /* `width` bytes of each operand */
+    PROBE_VECTORS,   /* the same, but a register operand's `base` is the N of xmmN or ymmN */
+    PROBE_POINTEES,  /* what the two operands point to */
+    PROBE_ARGUMENTS, /* what the first two pointers among a call's arguments point to */
+};
+
+/* An instruction of at least two bytes. Its operands are read before it runs. */
+struct probe_point {
+    uint32_t module; /* an index into the plan's paths */
+    uint64_t file_offset, vaddr;
+    struct operand operands[2];
+    uint8_t kind, width;
+    int8_t length; /* the register that limits the pointees, or INSN_NO_REGISTER */
+};
+
+struct probe_plan {
+    const char *const *paths; /* as /proc/PID/maps shows them; NULL for one without points */
+    size_t n_paths;
+    const struct probe_point *points; /* sorted by module and offset, with no two at one place */
+    size_t n_points;
+    /* These two let a hot loop run at full speed. Each point's first hit is always read. */
+    uint32_t max_hits_each, max_readings;
+    unsigned timeout_ms; /* renewed a few times while hits keep coming, since those cost time */
+};
+
+struct probe_reading {
+    uint32_t point, nth; /* this was the point's hit number `nth`, from 0 */
+    uint8_t size[2];     /* less than was asked for where memory ends */
+    uint8_t data[2][PROBE_MAX_BYTES];
+};
+
+/* Zeroed before its first use. The owner frees the array. */
+struct probe_log {
+    ARRAY(struct probe_reading) readings; /* in the order of the hits */
+    bool timed_out;
+};
+
+/*
+ * Runs the target in a new process, and replaces what `log` held. Points count from the first touch
+ * of the input, in every thread and child, and in libraries whenever they are loaded. A crash or a
+ * timeout leaves what was read until then. No process of the target outlives the call.
+ */
+int probe_run(struct supervisor *supervisor, const struct probe_plan *plan, struct bytes input,
+              struct probe_log *log, struct error *err);
+
+#endif

@@ -19,6 +19,7 @@ packages_of() {
         echo libcmocka-dev clang libclang-rt-dev g++ jq flvmeta libtiff-tools libxml2-utils
         echo graphviz golang-go rustc
         echo afl++ gnuplot-nox tmux procps gdb iproute2
+        echo musl-tools valgrind
         echo chromium zsh groff-base
         ;;
     stock) # the programs of tests/stock

@@ -123,7 +123,7 @@ static int take_input(struct job *job, const char *path, struct bytes input, str
                run.ending.outcome == OUTCOME_CRASHED ? "it crashes the program"
                : run.ending.out_of_memory            ? "it takes too much memory"
                                                      : "it times out");
-    } else if (run.quality != TRACE_COMPLETE) {
+    } else if (!run_has_usable_trace(&run)) {
         reject(job, path, "its trace is damaged");
     } else {
         distillery_add(&job->distillery, input.size, run.hits);

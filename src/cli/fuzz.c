@@ -348,7 +348,7 @@ static void parse_options(int argc, char **argv, struct options *options)
     *options = (struct options){campaign_defaults(), .pool.n_workers = 1};
     if (getrandom(&campaign->seed, sizeof(campaign->seed), GRND_NONBLOCK) < 0)
         campaign->seed = clock_now_us();
-    options->run.heap_guard = GUARD_QUEUE;
+    options->run.heap_guard = GUARD_AUTO;
     campaign->solve_percent = DEFAULT_SOLVE_PERCENT;
     read_environment(campaign);
     for (int option; (option = cli_next_option(command, argc, argv, letters, words)) != -1;)

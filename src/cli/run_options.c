@@ -83,6 +83,9 @@ bool run_options_take(const struct command *command, struct run_options *options
         options->heap_guard =
             (enum guard_use)cli_choice(command, "--heap-guard", value, GUARD_USE_CHOICES);
         return true;
+    case OPTION_DETECT:
+        tracer->target.detections |= 1U << cli_choice(command, "--detect", value, "leaks|unset");
+        return true;
     case OPTION_START_AT:
         tracer->start_at = value;
         return true;
@@ -124,6 +127,8 @@ void run_options_finish(const struct command *command, struct run_options *optio
     if (exit_code && *exit_code && target_crash_exit_code(target) < 0)
         cli_misuse(command, "AFL_CRASH_EXITCODE takes a whole number from -255 to 255, not '%s'",
                    exit_code);
+    if (target->detections && options->heap_guard == GUARD_OFF)
+        cli_misuse(command, "--detect needs the heap guard: add --heap-guard queue");
     if (optind >= argc && options->program_is_optional)
         return;
     if (optind >= argc)

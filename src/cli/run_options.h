@@ -27,6 +27,7 @@ enum {
     OPTION_MODULE,
     OPTION_START_AT,
     OPTION_HEAP_GUARD,
+    OPTION_DETECT,
     OPTION_WRITABLE,
     OPTION_NO_SANDBOX,
     OPTION_FIRST_OF_COMMAND, /* a command numbers its own long options from here */
@@ -39,6 +40,7 @@ enum {
     {"exec", required_argument, NULL, OPTION_EXEC},                                                \
     {"start-at", required_argument, NULL, OPTION_START_AT},                                        \
     {"heap-guard", required_argument, NULL, OPTION_HEAP_GUARD},                                    \
+    {"detect", required_argument, NULL, OPTION_DETECT},                                            \
     {"writable", required_argument, NULL, OPTION_WRITABLE},                                        \
     {"no-sandbox", no_argument, NULL, OPTION_NO_SANDBOX},                                          \
     {"module", required_argument, NULL, OPTION_MODULE}
@@ -53,10 +55,15 @@ enum {
     "  --start-at SYMBOL|ADDRESS\n"                                                                \
     "                          begin each run there (default: just before the input is touched)\n" \
     "  --module NAME           trace only this program or library; may be repeated\n"              \
-    "  --heap-guard off|queue|always\n"                                                            \
+    "  --heap-guard off|queue|always|auto\n"                                                       \
     "                          catch heap errors that do not crash: in one more run of each "      \
     "input\n"                                                                                      \
-    "                          that is kept (the default of fuzz and tmin), or in every run\n"     \
+    "                          that is kept (the default of tmin), strictly in every run, or "     \
+    "both\n"                                                                                       \
+    "                          that and cheaply in every run (the default of fuzz)\n"              \
+    "  --detect leaks|unset    also count as bugs memory leaks, or branches on heap memory that "  \
+    "was\n"                                                                                        \
+    "                          never written; may be repeated\n"                                   \
     "  -t MS                   time limit for one run\n"                                           \
     "  -m MB|none              limit on address space (default: stop a run at 2 GiB resident)\n"   \
     "  -e EXT                  give the input file this extension\n"                               \

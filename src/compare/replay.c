@@ -92,7 +92,7 @@ static int run_entry(struct replay *replay, struct bytes input, uint64_t cpu_ms,
         (adds_edges(replay, &run) &&
          runner_rerun_fresh(replay->runner, input, replay->timeout_ms, &run, err)))
         return -1;
-    if (run.ending.outcome == OUTCOME_EXITED && run.quality == TRACE_COMPLETE)
+    if (run_is_sound(&run))
         count_edges(replay, run.hits, cpu_ms);
     else
         replay->record->figures[FIGURE_UNUSABLE]++;

@@ -26,7 +26,7 @@ struct campaign {
     struct findings findings;
     struct crashes crashes;
     struct hangs hangs;
-    struct strict_runs strict;
+    struct heap_checks checks;
     struct progress progress;
     struct evaluator evaluator;
     struct sync sync;
@@ -55,11 +55,11 @@ static void connect_parts(struct campaign *c)
     c->findings.runner = &c->runner;
     crashes_init(&c->crashes, &c->findings);
     c->hangs.findings = &c->findings;
-    c->strict = (struct strict_runs){.crashes = &c->crashes, .queue = &c->corpus.queue};
+    c->checks = (struct heap_checks){.crashes = &c->crashes, .corpus = &c->corpus};
     c->progress =
         (struct progress){.runner = &c->runner, .corpus = &c->corpus, .findings = &c->findings};
     c->evaluator = (struct evaluator){&c->runner, &c->corpus, &c->crashes,
-                                      &c->hangs,  &c->strict, .progress = &c->progress};
+                                      &c->hangs,  &c->checks, .progress = &c->progress};
     c->sync.evaluator = &c->evaluator;
 }
 
@@ -69,19 +69,6 @@ static int pin(int cpu, const struct listener *listener, struct error *err)
         listener_say(listener, SEVERITY_WARNING,
                      "every core has a process pinned to it, so this one shares and runs slower");
     return cpu >= 0 ? affinity_pin(cpu, err) : 0;
-}
-
-/* NULL if none is wanted, or after saying why it cannot work. */
-static struct guard *open_guard(const struct tracer_options *tracer, enum guard_use use,
-                                const struct listener *listener)
-{
-    struct guard *guard = NULL;
-    struct error why;
-
-    if (use != GUARD_OFF && guard_open(tracer, &guard, &why) && why.cause[0])
-        listener_say(listener, use == GUARD_ALWAYS ? SEVERITY_WARNING : SEVERITY_NOTE, "%s",
-                     why.cause);
-    return guard;
 }
 
 static int open_target(struct campaign *campaign, struct error *err)
@@ -97,16 +84,14 @@ static int open_target(struct campaign *campaign, struct error *err)
     if (why_soft[0])
         listener_say(listener, SEVERITY_WARNING, "using the soft tracer: %s", why_soft);
     tracer.target.pins = &campaign->pins;
-    struct guard *guard = campaign->strict.guard =
-        open_guard(&tracer, options->heap_guard, listener);
-    runner->guard = options->heap_guard == GUARD_ALWAYS ? guard : NULL;
-    tracer.preload = runner->guard ? guard_preload(guard) : NULL;
+    heap_checks_open(&campaign->checks, &tracer);
     if (runner_open(&tracer, campaign->risky, &runner->inner, err))
         return -1;
     campaign->corpus.table = runner_edges(runner->inner);
     setup_describe(&campaign->output.manifest, options, runner_choice(runner->inner)->program_path);
     tracer.target.argv = campaign->output.manifest.target.argv;
-    campaign->findings.analyzer = analyzer_create(&tracer, guard ? GUARD_QUEUE : GUARD_OFF, guard);
+    campaign->findings.analyzer = analyzer_create(
+        &tracer, campaign->checks.guard ? GUARD_QUEUE : GUARD_OFF, campaign->checks.guard);
     return 0;
 }
 
@@ -134,7 +119,7 @@ static void close_parts(struct campaign *campaign)
         folder_remove(campaign->output.folder, MAIN_NODE_FILE);
     analyzer_close(campaign->findings.analyzer);
     runner_close(campaign->runner.inner);
-    guard_close(campaign->strict.guard);
+    heap_checks_close(&campaign->checks);
     hits_free(&campaign->evaluator.first_hits);
     sync_free(&campaign->sync);
     corpus_free(&campaign->corpus);
@@ -243,7 +228,7 @@ static int fuzz(struct campaign *campaign, struct error *err)
                  libipt_backlog_work(&campaign->runner, &campaign->corpus, progress, err);
     }
     round_free(&round);
-    strict_runs_finish(&campaign->strict);
+    heap_checks_finish(&campaign->checks);
     return failed ? -1 : 0;
 }
 

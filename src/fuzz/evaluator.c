@@ -166,12 +166,12 @@ int evaluate(struct evaluator *evaluator, struct bytes input, const struct origi
     out->timed_out = run.ending.outcome == OUTCOME_TIMED_OUT;
     if (out->path && out->is_sound)
         hits_copy(out->path, run.hits);
+    heap_checks_note(evaluator->checks, &run);
     if (evaluator_judge(evaluator, input, &run, origin, err))
         return -1;
     out->entry = evaluator->corpus->queue.entries.count > next ? next : ENTRY_NONE;
     out->is_new_crash = runner->output->stats.saved_crashes > n_crashes;
-    if (strict_runs_step(evaluator->strict, input, out->is_sound, origin, err) ||
-        judge_waiting(evaluator, err))
+    if (heap_checks_step(evaluator->checks, input, origin, err) || judge_waiting(evaluator, err))
         return -1;
     out->extra_us = out->path ? metered_now_us(runner) - ran_us : 0;
     return progress_step(evaluator->progress, err);

@@ -3,7 +3,7 @@
 #define FUZZ_EVALUATOR_H
 
 #include "fuzz/findings/hangs.h"
-#include "fuzz/findings/strict_runs.h"
+#include "fuzz/findings/heap_checks.h"
 #include "fuzz/progress.h"
 
 /* The owner sets the pointers, and frees `first_hits`. */
@@ -12,7 +12,7 @@ struct evaluator {
     struct corpus *corpus;
     struct crashes *crashes;
     struct hangs *hangs;
-    struct strict_runs *strict;
+    struct heap_checks *checks;
     struct progress *progress;
     struct hits first_hits; /* of the input being calibrated */
 };

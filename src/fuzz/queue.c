@@ -82,6 +82,15 @@ int queue_read(struct queue *queue, entry_id index, struct bytes *out, struct er
     return 0;
 }
 
+int queue_read_for_target(struct queue *queue, entry_id index, struct bytes *out, struct error *err)
+{
+    char *path = folder_path(queue->folder, queue->entries.items[index].name);
+    int result = file_read(path, MAX_INPUT_SIZE, out, err);
+
+    free(path);
+    return result;
+}
+
 int queue_rewrite(struct queue *queue, entry_id index, struct bytes input, struct error *err)
 {
     struct entry *entry = &queue->entries.items[index];

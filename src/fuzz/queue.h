@@ -27,6 +27,9 @@ void queue_adopt(struct queue *queue, const struct input_meta *meta, const char 
 
 /* The contents stay valid until the next call of any function here. */
 int queue_read(struct queue *queue, entry_id index, struct bytes *out, struct error *err);
+/* A copy in the form that the target is given, which the caller frees. */
+int queue_read_for_target(struct queue *queue, entry_id index, struct bytes *out,
+                          struct error *err);
 int queue_rewrite(struct queue *queue, entry_id index, struct bytes input, struct error *err);
 bool queue_has_held(const struct queue *queue, struct bytes input);
 

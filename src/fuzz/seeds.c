@@ -108,7 +108,7 @@ static bool check_run(struct seeding *seeding, const char *path, const struct ru
         flaw = FLAW_NO_EDGES;
         why = mem_strdup("its trace has no edges");
         runner_explain_no_edges(runner->inner, &seeding->no_edges);
-    } else if (run->quality != TRACE_COMPLETE) {
+    } else if (!run_has_usable_trace(run)) {
         flaw = FLAW_DAMAGE;
         why = mem_printf("its trace is %s (%s)", trace_quality_name(run->quality),
                          runner_why_damaged(runner->inner));

@@ -13,8 +13,9 @@ enum guard_use {
     GUARD_OFF,
     GUARD_QUEUE, /* beside the ordinary runs */
     GUARD_ALWAYS,
+    GUARD_AUTO, /* as GUARD_QUEUE, and a campaign's own runs get the cheap checks */
 };
-#define GUARD_USE_CHOICES "off|queue|always"
+#define GUARD_USE_CHOICES "off|queue|always|auto"
 
 /* In the name of a crash file that crashes under the guard only. */
 #define GUARD_MARK ",heap-guard"

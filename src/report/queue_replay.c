@@ -43,7 +43,7 @@ static int run_file(struct replay *replay, struct replay_group *round,
     } else if (map_get(&round->seen, hash_bytes(input.data, input.size)) == MAP_NONE) {
         map_put(&round->seen, hash_bytes(input.data, input.size), 0);
         result = runner_run(round->runner, input, timeout_ms, &run, err);
-        if (result == 0 && run.quality == TRACE_COMPLETE && run.ending.outcome == OUTCOME_EXITED)
+        if (result == 0 && run_is_sound(&run))
             block_coverage_add_run(replay->blocks, &round->index, runner_edges(round->runner),
                                    run.hits, (struct witness){instance->name, name, input.size});
         else

@@ -16,10 +16,15 @@ struct run {
     bool seen_by_libipt;
 };
 
+static inline bool run_has_usable_trace(const struct run *run)
+{
+    return run->quality == TRACE_COMPLETE;
+}
+
 /* Whether a run may count as coverage. */
 static inline bool run_is_sound(const struct run *run)
 {
-    return run->ending.outcome == OUTCOME_EXITED && run->quality == TRACE_COMPLETE;
+    return run->ending.outcome == OUTCOME_EXITED && run_has_usable_trace(run);
 }
 
 struct runner;

@@ -39,6 +39,8 @@ static void read_line(struct manifest *manifest, const struct fields *line)
         target->memory_limit_mb = fields_number(line, "memory_mb", 0);
         target->no_memory_limit = fields_number(line, "no_memory_limit", 0);
         target->unconfined = fields_number(line, "no_sandbox", 0);
+        target->detections =
+            (unsigned)fields_number(line, "detect", 0) & (DETECT_LEAKS | DETECT_UNSET);
         manifest->has_variables = fields_number(line, "has_variables", 0);
         manifest->program_hash = fields_number(line, "hash", 0);
     } else if (strcmp(line->type, "arg") == 0 && value) {
@@ -200,6 +202,8 @@ static void put_target(fields_writer *out, const struct target *target, uint64_t
     fields_put_number(out, "memory_mb", target->memory_limit_mb);
     fields_put_number(out, "has_variables", 1);
     fields_put_text(out, "no_memory_limit", target->no_memory_limit ? "1" : NULL);
+    if (target->detections)
+        fields_put_number(out, "detect", target->detections);
     fields_put_text(out, "no_sandbox", target->unconfined ? "1" : NULL);
     fields_end(out);
     for (char *const *argument = target->argv; *argument; argument++)

@@ -170,6 +170,8 @@ static void inherit_variables(struct target *target, const struct target *stored
 void target_inherit(struct target *target, const struct target *stored, strings *notes)
 {
     inherit_variables(target, stored, notes);
+    if (!target->detections)
+        target->detections = stored->detections;
     if (target->argv)
         return;
     target->argv = own_list(target, stored->argv);
@@ -206,6 +208,8 @@ const char *target_difference(const struct target *a, const struct target *b, bo
             return target_variable_names[i];
     if (a->memory_limit_mb != b->memory_limit_mb || a->no_memory_limit != b->no_memory_limit)
         return "the memory limit";
+    if (a->detections != b->detections)
+        return "--detect";
     if (a->unconfined != b->unconfined || !same_list(a->writable, b->writable))
         return "the sandbox";
     if (!same_text(a->argv[0], b->argv[0]))

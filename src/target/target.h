@@ -31,6 +31,12 @@
 #define TARGET_VARIABLE_COUNT (sizeof((const char *[]){TARGET_VARIABLES}) / sizeof(char *))
 extern const char *const target_variable_names[TARGET_VARIABLE_COUNT];
 
+/* Bugs that count only if --detect asks for them. */
+enum detection {
+    DETECT_LEAKS = 1,
+    DETECT_UNSET = 2,
+};
+
 /* Zeroes are the defaults. A copy by value borrows its strings from the original. */
 struct target {
     char *const *argv;           /* the program, looked up in PATH, and its arguments with any @@ */
@@ -40,6 +46,7 @@ struct target {
     uint64_t memory_limit_mb;    /* -m: of address space */
     bool no_memory_limit;        /* -m none: not even DEFAULT_RESIDENT_MB */
     const char *variables[TARGET_VARIABLE_COUNT]; /* NULL leaves one as our environment has it */
+    unsigned detections;                          /* --detect: bits of enum detection */
     bool unconfined;                              /* --no-sandbox */
     const char *const *writable;                  /* --writable: absolute paths, then NULL */
     struct pins *pins;                            /* the files to keep to; may be NULL */

@@ -81,7 +81,7 @@ int guard_open(const struct tracer_options *options, struct guard **out, struct 
         goto fail;
     guard_control(guard)->limit_bytes = options->target.memory_limit_mb << 20;
     guard->preload = (struct preload){guard->library, GUARD_VARIABLE, guard->control.fd,
-                                      &guard_control(guard)->run};
+                                      .run = &guard_control(guard)->run};
     /* Forked at its entry point, so that the blocks which it makes early get each layout too. */
     guard->options = (struct tracer_options){
         .kind = TRACER_NONE,

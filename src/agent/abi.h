@@ -116,7 +116,6 @@ struct agent_control {
 enum abandon_reason {
     ABANDON_KERNEL = 0x1000, /* Linux lacks or refuses something that snapshots need */
     ABANDON_TOO_LARGE,       /* more mappings, descriptors or written pages than we track */
-    ABANDON_FAULT_HANDLER, /* a native program catches faults, so the supervisor has to watch it */
 };
 
 /* The target can scribble on this page. So news carries a seal, and the host clears it each run. */
@@ -127,6 +126,7 @@ struct agent_run {
     _Atomic uint32_t watched;         /* the supervisor has answered */
     _Atomic uint32_t parked;          /* sealed exit code: restored, and waiting at the gate */
     _Atomic uint32_t abandoned;       /* sealed enum abandon_reason */
+    _Atomic uint32_t unfinished;      /* sealed: it ended there, and a fork must do the run */
     _Atomic uint32_t crash;           /* sealed signal: of a child, or one that was caught */
     _Atomic uint32_t loaded_code;     /* sealed: a library was mapped after the entry point */
     _Atomic uint32_t last_trace_size; /* from the host: a guess at this run's */

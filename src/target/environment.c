@@ -47,10 +47,13 @@ static char *sanitizer_setting(const struct target *target, const char *name,
     bool refuses_null = asan && (strstr(asan, "allocator_may_return_null=0") ||
                                  strstr(asan, "allocator_may_return_null=false"));
     bool leaks = environment_detects_leaks(target) && !options.is_under_ptrace;
+    /* A shared AddressSanitizer wants to be loaded first. Ours pass its calls on to it. */
+    bool is_behind_ours = options.preload && strcmp(name, "ASAN_OPTIONS") == 0;
 
-    return mem_printf("%s=allocator_may_return_null=%d%s%s:detect_leaks=%d:%s%s", name,
+    return mem_printf("%s=allocator_may_return_null=%d%s%s:detect_leaks=%d:%s%s%s", name,
                       !refuses_null, own ? ":" : "", own ? own : "", leaks, required,
-                      options.for_people ? "" : for_speed);
+                      options.for_people ? "" : for_speed,
+                      is_behind_ours ? ":verify_asan_link_order=0" : "");
 }
 
 static void add_preloads(strings *settings, const struct target *target, const char *first)

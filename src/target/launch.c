@@ -152,10 +152,13 @@ static void set_limits(const struct launch *launch, struct launch_mode mode)
     /* One byte, not none: that is also the value at which Linux starts no core_pattern helper. */
     struct rlimit core = {1, 1};
     struct rlimit memory;
+    uint64_t for_preload = mode.preloads ? launch->preload->reserved_bytes : 0;
 
     setrlimit(RLIMIT_CORE, &core);
-    if (launch->target.memory_limit_mb && !mode.preloads && getrlimit(RLIMIT_AS, &memory) == 0) {
-        uint64_t wanted = (launch->target.memory_limit_mb << 20) + launch->reserved_bytes;
+    if (launch->target.memory_limit_mb && (!mode.preloads || for_preload) &&
+        getrlimit(RLIMIT_AS, &memory) == 0) {
+        uint64_t wanted =
+            (launch->target.memory_limit_mb << 20) + launch->reserved_bytes + for_preload;
         memory.rlim_max = MIN(memory.rlim_max, wanted + SNAPSHOT_SIZE);
         memory.rlim_cur = MIN(memory.rlim_max, wanted);
         setrlimit(RLIMIT_AS, &memory);
@@ -202,7 +205,8 @@ int launch_exec(const struct launch *launch, struct launch_mode mode)
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     set_limits(launch, mode);
-    execv(launch->path, launch->input.argv);
+    execv(mode.preloads && launch->preload->program ? launch->preload->program : launch->path,
+          launch->input.argv);
     return errno;
 }
 

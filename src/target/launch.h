@@ -9,7 +9,12 @@ struct preload {
     const char *path;
     const char *variable; /* in which it is told the path of that memory */
     int fd;
-    uint32_t *run; /* a word there, which is raised before each run */
+    uint32_t *run; /* a word there, raised before and after each run: odd during one */
+    bool
+        *wants_restart; /* unless NULL, a flag there: the next run gets a new root, and clears it */
+    /* Unless 0, -m stays a limit on address space, and leaves the library this much. */
+    uint64_t reserved_bytes;
+    const char *program; /* unless NULL, a copy of a static program to execute in its place */
 };
 
 /* What may differ from one start of the target to the next. */

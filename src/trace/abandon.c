@@ -24,11 +24,9 @@ static const char *known_text(int reason)
 {
     switch (reason) {
     case ABANDON_KERNEL:
-        return "this kernel lacks or refuses what snapshots need (Linux 5.11, /proc/self/pagemap)";
+        return "this kernel lacks or refuses what snapshots need (Linux 5.9, seccomp, pagemap)";
     case ABANDON_TOO_LARGE:
         return "the target uses more memory or descriptors than a snapshot keeps track of";
-    case ABANDON_FAULT_HANDLER:
-        return "the target catches faults, and only a watched fork shows if it then crashes";
     case SYS_clone:
     case SYS_clone3:
     case SYS_fork:

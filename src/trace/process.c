@@ -292,15 +292,19 @@ enum process_result process_run(struct process *process, bool snapshot, unsigned
         process->parked = false;
     }
     out->restored = process->parked;
+    uint64_t begun_us = clock_now_us();
     enum wait_result waited = begin_run(process, snapshot, &wait, err);
+    uint64_t making_us = wait.start_us - begun_us;
     if (waited == WAIT_DONE)
         waited = supervisor_wait(process->supervisor, &wait, err);
     ending->time_us = clock_now_us() - wait.start_us;
+    process->cost_us = making_us + ending->time_us;
     int exit_code = snapshot && waited == WAIT_DONE ? unseal(run->parked) : -1;
     process->parked = exit_code >= 0;
     if (!process->parked)
         supervisor_end_run(process->supervisor, !process->forks);
     process->abandoned = unseal(run->abandoned);
+    process->unfinished = snapshot && unseal(run->unfinished) >= 0;
     out->loaded_code = unseal(run->loaded_code) >= 0;
 
     bool has_status = process->parked || (process->forks ? news->run_ended : news->root_ended);

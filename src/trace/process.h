@@ -14,9 +14,11 @@ struct process {
     int64_t start_from_entry;
     bool forks; /* may be changed while no root waits */
 
-    pid_t root;    /* the process that waits for orders, or 0 */
-    bool parked;   /* a child of it has restored itself, and waits for the next input */
-    int abandoned; /* why the last run gave up its snapshot, or -1 */
+    pid_t root;       /* the process that waits for orders, or 0 */
+    bool parked;      /* a child of it has restored itself, and waits for the next input */
+    int abandoned;    /* why the last run gave up its snapshot, or -1 */
+    bool unfinished;  /* it ended there, and has to be made again in a fork */
+    uint64_t cost_us; /* its time, with that for making its process */
 };
 
 enum process_result {

@@ -13,6 +13,7 @@
 #include "trace/pause.h"
 #include "trace/process.h"
 #include "trace/pt/pt.h"
+#include "trace/race.h"
 #include "trace/soft/soft.h"
 #include "trace/start_at.h"
 #include "trace/startup.h"
@@ -34,6 +35,8 @@ struct tracer {
     struct startup startup;
     struct abandon_tally abandoned;
     struct pause pause;
+    struct race race;
+    uint64_t restored_us; /* what the last run cost, if its process was a restored one */
 };
 
 const char *tracer_kind_name(enum tracer_kind kind)
@@ -261,6 +264,7 @@ void tracer_step_down(struct tracer *tracer, const char *why)
         return;
     tracer->choice.exec_mode = EXEC_FORK;
     tracer->abandoned = (struct abandon_tally){0};
+    tracer->race = (struct race){0};
     pause_begin(&tracer->pause);
     snprintf(tracer->choice.why_fork, sizeof(tracer->choice.why_fork), "%s", why);
 }
@@ -274,7 +278,13 @@ struct job {
 static enum process_result run_once(struct tracer *tracer, const struct job *job,
                                     struct execution *out, struct error *err)
 {
+    const struct preload *preload = tracer->options.preload;
+
     *out = (struct execution){.startup = &tracer->startup};
+    if (preload && preload->wants_restart && *preload->wants_restart) {
+        *preload->wants_restart = false;
+        process_stop(&tracer->process);
+    }
     if (supervisor_feed(&tracer->supervisor, job->input, !tracer->process.root, err))
         return PROCESS_FAILED;
     if (!tracer->supervisor.channel.supervisor)
@@ -282,10 +292,13 @@ static enum process_result run_once(struct tracer *tracer, const struct job *job
     enum process_result result = reach_start_point(tracer, job->timeout_ms, err);
     if (result != PROCESS_OK)
         return result;
-    if (tracer->options.preload)
-        ++*tracer->options.preload->run;
-    return process_run(&tracer->process, job->snapshot && tracer->process.forks, job->timeout_ms,
-                       out, err);
+    if (preload)
+        ++*preload->run;
+    result = process_run(&tracer->process, job->snapshot && tracer->process.forks, job->timeout_ms,
+                         out, err);
+    if (preload)
+        ++*preload->run;
+    return result;
 }
 
 static int run_and_collect(struct tracer *tracer, const struct job *job, struct execution *out,
@@ -317,7 +330,15 @@ static int run_job(struct tracer *tracer, const struct job *job, struct executio
 int tracer_run_fresh(struct tracer *tracer, struct bytes input, unsigned timeout_ms,
                      struct execution *out, struct error *err)
 {
-    return run_job(tracer, &(struct job){input, timeout_ms, false}, out, err);
+    uint64_t restored_us = tracer->restored_us;
+
+    tracer->restored_us = 0;
+    if (run_job(tracer, &(struct job){input, timeout_ms, false}, out, err))
+        return -1;
+    if (restored_us && tracer->options.exec_mode == EXEC_AUTO &&
+        race_count(&tracer->race, restored_us, tracer->process.cost_us))
+        tracer_step_down(tracer, "forks of this target have proved faster than snapshots");
+    return 0;
 }
 
 int tracer_run(struct tracer *tracer, struct bytes input, unsigned timeout_ms,
@@ -330,6 +351,7 @@ int tracer_run(struct tracer *tracer, struct bytes input, unsigned timeout_ms,
 
     if (run_job(tracer, &(struct job){input, timeout_ms, snapshot}, out, err))
         return -1;
+    tracer->restored_us = out->restored ? tracer->process.cost_us : 0;
     if (!snapshot)
         return 0;
     tracer->pause.n_snapshot_runs++;
@@ -337,5 +359,8 @@ int tracer_run(struct tracer *tracer, struct bytes input, unsigned timeout_ms,
         abandon_describe(tracer->process.abandoned, why, sizeof(why));
         tracer_step_down(tracer, why);
     }
-    return 0;
+    if (!tracer->process.unfinished)
+        return 0;
+    tracer->restored_us = 0;
+    return run_job(tracer, &(struct job){input, timeout_ms, false}, out, err);
 }

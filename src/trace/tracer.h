@@ -64,7 +64,7 @@ const struct launch *tracer_launch(const struct tracer *tracer);
 int tracer_run(struct tracer *tracer, struct bytes input, unsigned timeout_ms,
                struct execution *out, struct error *err);
 
-/* The same, in a process that has seen no other input. */
+/* The last input again, in a process that has seen no other. */
 int tracer_run_fresh(struct tracer *tracer, struct bytes input, unsigned timeout_ms,
                      struct execution *out, struct error *err);
 /* Takes no more snapshots: for good, or for a while if they have worked for long. */

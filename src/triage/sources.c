@@ -148,8 +148,13 @@ static int add_instances(struct search *search, const char *path, struct error *
         search->stand_in = mem_strdup(instances.items[0]);
     for (size_t i = 0; i < instances.count && result == 0; i++) {
         char *crashes = mem_printf("%s/crashes", instances.items[i]);
+        char *hangs = mem_printf("%s/hangs", instances.items[i]);
+        size_t latest = search->sources->of.count;
         if (instance_is_ours(instances.items[i]) || file_exists(crashes, "."))
             result = add_source(search, crashes, instances.items[i], err);
+        if (result == 0 && latest < search->sources->of.count && file_exists(hangs, "."))
+            result = file_list_read(hangs, NULL, &search->sources->of.items[latest].hangs, err);
+        free(hangs);
         free(crashes);
     }
     strings_free(&instances);
@@ -193,6 +198,7 @@ void sources_free(struct crash_sources *sources)
 {
     for (size_t i = 0; i < sources->of.count; i++) {
         strings_free(&sources->of.items[i].files.paths);
+        strings_free(&sources->of.items[i].hangs.paths);
         target_free(&sources->of.items[i].options.target);
     }
     for (size_t i = 0; i < sources->manifests.count; i++)

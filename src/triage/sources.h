@@ -8,6 +8,7 @@
 
 struct crash_source {
     struct file_list files;
+    struct file_list hangs; /* those of an instance; none for loose files */
     struct tracer_options
         options;         /* owns its target; the modules are the caller's or the instance's */
     unsigned timeout_ms; /* the campaign's; 0 if it is not known */

@@ -2,8 +2,8 @@
 # LIBXDC, AFL_QEMU, XMLLINT_PLAIN and XMLLINT_AFL name peers that were built elsewhere.
 
 BENCH := $(BUILD)/tests/bench
-BENCHMARKS := execution decode first-run queue workers sandbox guard
-BENCH_PROGRAMS := $(addprefix $(BENCH)/,execution decode queue guard)
+BENCHMARKS := execution native decode first-run queue workers sandbox guard
+BENCH_PROGRAMS := $(addprefix $(BENCH)/,execution native decode queue guard)
 # The tests build them too, so that none is left behind by a change.
 TEST_FIXTURES += $(BENCH_PROGRAMS)
 
@@ -26,6 +26,9 @@ bench:
 
 bench-execution: $(BENCH)/execution $(BENCH)/fork_server.so $(BENCH)/inputs
 	@PTORTOISE_CACHE=off $< $(abspath $(BENCH)/fork_server.so) $(BENCH)/inputs
+
+bench-native: $(BENCH)/native $(BENCH)/inputs
+	@$^
 
 bench-decode: $(BENCH)/decode
 	@PTORTOISE_CACHE=off $<

@@ -88,7 +88,8 @@ static void a_rare_unusual_call_costs_one_process(void **state)
         for (int run = 0; run < 50; run++) {
             struct execution execution = traced_run(tracer, run % 10 == 9 ? "T" : "-", PATIENCE_MS);
             assert_int_equal(execution.ending.status, run % 10 == 9);
-            assert_int_equal(execution.restored, run % 10 != 0);
+            if (run % 10 != 9)
+                assert_int_equal(execution.restored, run % 10 != 0);
         }
         assert_int_equal(tracer_choice(tracer)->exec_mode, EXEC_SNAPSHOT);
         for (int run = 0; run < 50; run++)
@@ -97,6 +98,49 @@ static void a_rare_unusual_call_costs_one_process(void **state)
         assert_contains(tracer_choice(tracer)->why_fork, "system call 141");
         tracer_close(tracer);
     }
+}
+
+static void fault_handlers_and_timers_keep_snapshots(void **state)
+{
+    const char *const commands[] = {"pie catch @@", "pie catch-altstack @@", "pie repair @@",
+                                    "pie survive @@", "state ticking @@"};
+
+    (void)state;
+    for (size_t i = 0; i < 2 * COUNT_OF(commands); i++) {
+        const char *command = commands[i / 2];
+        struct tracer *tracer = traced_open(command, (struct tracer_options){.kind = kinds[i % 2]});
+        const char *input = strstr(command, "survive") ? CRASHING_INPUT : PLAIN_INPUT;
+        for (int run = 0; run < 6; run++) {
+            struct execution execution = traced_run(tracer, input, PATIENCE_MS);
+            assert_int_equal(execution.ending.outcome, OUTCOME_EXITED);
+            assert_int_equal(execution.ending.status, 0);
+            assert_int_equal(execution.restored, run > 0);
+        }
+        if (strstr(command, "catch")) {
+            struct execution crash = traced_run(tracer, CRASHING_INPUT, PATIENCE_MS);
+            assert_true(crash.restored && crash.ending.fault);
+            assert_int_equal(crash.ending.outcome, OUTCOME_CRASHED);
+            assert_int_equal(traced_run(tracer, input, PATIENCE_MS).ending.outcome, OUTCOME_EXITED);
+        }
+        tracer_close(tracer);
+    }
+}
+
+static void auto_takes_forks_where_they_are_faster(void **state)
+{
+    const char *command = format("state dawdling @@ %s", scratch_path("pid"));
+    struct tracer *tracer =
+        traced_open(command, (struct tracer_options){.kind = TRACER_NONE,
+                                                     .target.writable = scratch_writable()});
+    struct execution fresh;
+    struct error err;
+
+    (void)state;
+    for (int i = 0; i < 200 && tracer_choice(tracer)->exec_mode == EXEC_SNAPSHOT; i++)
+        if (traced_run(tracer, "", PATIENCE_MS).restored)
+            assert_ok(tracer_run_fresh(tracer, (struct bytes){0}, PATIENCE_MS, &fresh, &err), &err);
+    assert_contains(tracer_choice(tracer)->why_fork, "faster than snapshots");
+    tracer_close(tracer);
 }
 
 /* Returns how many runs it took to be in that mode, or `most`. */
@@ -199,6 +243,8 @@ int main(void)
         cmocka_unit_test(forks_pay_for_the_start_up_once_and_spawns_each_time),
         cmocka_unit_test(the_start_point_can_be_chosen),
         cmocka_unit_test(a_rare_unusual_call_costs_one_process),
+        cmocka_unit_test(fault_handlers_and_timers_keep_snapshots),
+        cmocka_unit_test(auto_takes_forks_where_they_are_faster),
         cmocka_unit_test(snapshots_that_have_worked_for_long_are_tried_again),
         cmocka_unit_test(chance_is_not_held_against_snapshots),
         cmocka_unit_test(auto_steps_down_and_says_why),

@@ -2,6 +2,8 @@
 #ifndef AGENT_CORE_AGENT_H
 #define AGENT_CORE_AGENT_H
 
+#include <stdbool.h>
+
 #include "agent/abi.h"
 
 #define CONTROL ((struct agent_control *)AGENT_CONTROL)
@@ -31,9 +33,10 @@ void agent_note_fault(int signal, uint64_t pc, uint64_t sp, uint64_t address);
 /*
  * Waits for the host's orders, and returns with `phase` set, in the process that is to go on: once
  * for each run. The caller has blocked signals, and its stack is private to the process.
- * `stopped_at` is the system call that the program is about to make, or -1.
+ * `stopped_at` is the system call that the program is about to make, or -1. Says whether the
+ * process has been restored.
  */
-void server_await(int64_t stopped_at);
+bool server_await(int64_t stopped_at);
 /* Waits for the host to let a run begin. */
 void server_pass_gate(void);
 
@@ -44,6 +47,8 @@ _Noreturn void native_start(void);
 _Noreturn void call_on_stack(void (*function)(void), void *stack_top);
 _Noreturn void resume_natively(void);
 _Noreturn void sigreturn_from(uint64_t rsp);
+/* Goes on in a signal handler, as if the kernel had called that one with this frame. */
+_Noreturn void enter_handler(int signal, void *info, void *context, uint64_t function);
 extern const char signal_restorer[];
 
 #endif

@@ -83,6 +83,16 @@ bool descriptors_is_hidden(int fd)
     return fd >= table.hidden_start && fd < table.hidden_end;
 }
 
+int descriptors_first_hidden(void)
+{
+    return table.hidden_start;
+}
+
+int descriptors_old(unsigned index)
+{
+    return index < table.count ? table.open[index].fd : -1;
+}
+
 bool descriptors_back_up(void)
 {
     for (struct descriptor *entry = table.open; entry < table.open + table.count; entry++)

@@ -13,6 +13,9 @@ void descriptors_rewind(void);
 /* Moves `fd` up there. Returns its new number, or a negative one. */
 int descriptors_hide(long fd);
 bool descriptors_is_hidden(int fd);
+int descriptors_first_hidden(void);
+/* Those that are open at the start point, and then -1. */
+int descriptors_old(unsigned index);
 bool descriptors_back_up(void);
 /* The run is about to close, replace or change `fd`. */
 void descriptors_touch(int fd);

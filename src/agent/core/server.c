@@ -73,7 +73,7 @@ void server_pass_gate(void)
         sys(__NR_futex, &RUN->gate_open, FUTEX_WAIT, word);
 }
 
-void server_await(int64_t stopped_at)
+bool server_await(int64_t stopped_at)
 {
     CONTROL->stopped_at = stopped_at;
     CONTROL->ready = 1;
@@ -81,7 +81,7 @@ void server_await(int64_t stopped_at)
     enum agent_order order = await_order(orders_seen++);
     phase = order == ORDER_ADVANCE ? PHASE_ADVANCING : PHASE_RUNNING;
     if (order == ORDER_ADVANCE)
-        return;
+        return false;
 
     bool restored = false;
     if (boot.flags & AGENT_FORKS) {
@@ -97,4 +97,5 @@ void server_await(int64_t stopped_at)
         agent_ring();
         server_pass_gate();
     }
+    return restored;
 }

@@ -21,7 +21,7 @@ all_but_trap:
 
         .text
         .globl call_on_stack, resume_natively, leave_runtime, clone_onto, sigreturn_from
-        .globl lookup_next_pc, signal_restorer, leave_jump, pads_begin, pads_end
+        .globl lookup_next_pc, signal_restorer, leave_jump, pads_begin, pads_end, enter_handler
 
 call_on_stack:
         mov %rsi, %rsp
@@ -120,6 +120,11 @@ clone_onto:
         ret
 1:      mov %rsp, %rdi
         call *%r9
+
+enter_handler:
+        lea -8(%rdx), %rsp
+        xor %eax, %eax
+        jmp *%rcx
 
 sigreturn_from:
         mov %rdi, %rsp

@@ -1,6 +1,7 @@
 /*
- * A child of the fork server that undoes each run in place of ending. Whatever it cannot undo, it
- * lets happen, and then ends as any other child does: no run is ever spoilt or lost by that.
+ * A child of the fork server that undoes each run in place of ending. At a call that it cannot
+ * undo, a translated one goes on and ends as any other child does, and a native one leaves the run
+ * to a fork. No run is ever spoilt or lost by that.
  */
 #ifndef AGENT_SNAPSHOT_SNAPSHOT_H
 #define AGENT_SNAPSHOT_SNAPSHOT_H

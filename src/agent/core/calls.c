@@ -111,7 +111,9 @@ static bool is_exception(const uint64_t *regs)
         return makes_output(regs[RSI]);
     case __NR_openat:
         return makes_output(regs[RDX]);
-    case __NR_mmap:
+    case __NR_mmap: /* what the heap guard puts in our range is meant to be shared */
+        if (regs[RDI] >= AGENT_BASE && regs[RDI] < AGENT_LIMIT)
+            return false;
         return (regs[R10] & MAP_SHARED && (regs[RDX] & PROT_WRITE || regs[R10] & MAP_ANONYMOUS)) ||
                (!(regs[R10] & MAP_ANONYMOUS) && is_input(regs[R8], 0));
     case __NR_madvise:

@@ -34,6 +34,8 @@ const char *crash_kind_name(enum crash_kind kind)
         [CRASH_SANITIZER_REPORT] = "sanitizer-report",
         [CRASH_EXIT_CODE] = "exit-code",
         [CRASH_MEMORY_LEAK] = "memory-leak",
+        [CRASH_MEMORY_BLOW_UP] = "memory-blow-up",
+        [CRASH_HANG] = "hang",
         [CRASH_ABORT] = "abort",
         [CRASH_SIGNAL] = "fatal-signal",
     };
@@ -67,10 +69,14 @@ static const struct sites *telling_stack(const struct crash *crash)
     return crash->found_late ? &crash->allocated_at : &crash->stack;
 }
 
-static bool recurs(const struct crash *crash, const struct site *site)
+bool crash_recurs_at(const struct crash *crash, const struct site *site)
 {
+    bool may_recur =
+        crash->kind == CRASH_STACK_EXHAUSTION || (crash->kind == CRASH_HANG && !crash->is_in_loop);
     unsigned count = 0;
 
+    if (!may_recur || !crash_site_is_own(crash, site))
+        return false;
     for (const struct site *other = crash->stack.of; other < crash->stack.of + crash->stack.count;
          other++)
         count += other->module == site->module &&
@@ -83,9 +89,8 @@ const struct site *crash_place(const struct crash *crash)
     const struct sites *stack = telling_stack(crash);
     const struct site *first = stack->of, *end = stack->of + stack->count;
 
-    for (const struct site *site = first; crash->kind == CRASH_STACK_EXHAUSTION && site < end;
-         site++)
-        if (site->is_caller && crash_site_is_own(crash, site) && recurs(crash, site))
+    for (const struct site *site = first; site < end; site++)
+        if (site->is_caller && crash_recurs_at(crash, site))
             return site;
     for (const struct site *site = first; site < end; site++)
         if (crash_site_is_own(crash, site))
@@ -112,7 +117,7 @@ static uint64_t hash_in(const struct crash *crash, uint64_t hash, int module, ui
 }
 
 /* One bad index or pointer gives any of several kinds, by its value. */
-static uint64_t family_of(const struct crash *crash)
+uint64_t crash_family(const struct crash *crash)
 {
     enum crash_kind kind = crash->kind;
 
@@ -135,37 +140,100 @@ static void add_key(struct crash_keys *keys, uint64_t key)
     }
 }
 
-void crash_keys(const struct crash *crash, unsigned depth, struct crash_keys *out)
+bool crash_overruns_block(const struct crash *crash)
+{
+    const struct site *place = crash_place(crash);
+
+    return (crash->kind == CRASH_HEAP_OVERFLOW || crash->kind == CRASH_HEAP_UNDERFLOW) &&
+           crash->has_block && !crash->found_late && crash->allocated_at.count && place &&
+           place->function && crash_site_is_own(crash, place);
+}
+
+void crash_choose_frames(const struct crash *crash, unsigned depth, struct frame_choice *out)
 {
     const struct sites *stack = telling_stack(crash);
     const struct site *place = crash_place(crash), *end = stack->of + stack->count;
-    uint64_t key = family_of(crash);
+
+    out->count = 0;
+    for (const struct site *site = place; site && site < end && out->count < depth; site++)
+        if (site == place || crash_site_is_own(crash, site))
+            out->of[out->count++] = site;
+}
+
+static bool is_running(const struct crash *crash, const struct site *site)
+{
+    for (size_t i = 0; i < crash->stack.count; i++)
+        if (crash->stack.of[i].module == site->module &&
+            crash->stack.of[i].function == site->function)
+            return true;
+    return false;
+}
+
+/*
+ * The first frame is too little, since it may be in a wrapper of malloc. The frames above a
+ * function that is still running are too much: they only say how that function was reached.
+ */
+void crash_choose_allocation(const struct crash *crash, struct frame_choice *out)
+{
+    out->count = 0;
+    for (size_t i = 0; i < crash->allocated_at.count; i++) {
+        const struct site *site = &crash->allocated_at.of[i];
+        if (!crash_site_is_own(crash, site))
+            continue;
+        out->of[out->count++] = site;
+        if (is_running(crash, site))
+            break;
+    }
+}
+
+static uint64_t hash_frames(const struct crash *crash, uint64_t hash,
+                            const struct frame_choice *frames, size_t first)
+{
+    for (size_t i = first; i < frames->count; i++)
+        hash = hash_in(crash, hash, frames->of[i]->module, frames->of[i]->vaddr);
+    return hash;
+}
+
+static void place_keys(const struct crash *crash, unsigned depth, struct crash_keys *out)
+{
+    const struct sites *stack = &crash->stack;
+    uint64_t family = crash_family(crash);
+    struct frame_choice frames;
 
     out->count = 0;
     if (crash->source_key)
-        add_key(out, key ^ crash->source_key);
-    for (const struct site *site = stack->of; crash->kind == CRASH_STACK_EXHAUSTION && site < end;
-         site++)
-        if (crash_site_is_own(crash, site) && recurs(crash, site))
-            add_key(out, hash_in(crash, key, site->module,
+        add_key(out, family ^ crash->source_key);
+    for (const struct site *site = stack->of; site < stack->of + stack->count; site++)
+        if (crash_recurs_at(crash, site))
+            add_key(out, hash_in(crash, family, site->module,
                                  site->function ? site->function : site->vaddr));
     if (out->count)
         return;
-    for (const struct site *site = place; site && site < end && depth; site++) {
-        if (site == place || crash_site_is_own(crash, site)) {
-            key = hash_in(crash, key, site->module, site->vaddr);
-            depth--;
-        }
-    }
-    add_key(out, key);
+    crash_choose_frames(crash, depth, &frames);
+    add_key(out, hash_frames(crash, family, &frames, 0));
+}
+
+void crash_keys(const struct crash *crash, unsigned depth, struct crash_keys *out)
+{
+    struct frame_choice frames;
+
+    place_keys(crash, depth, out);
+    if (!crash_overruns_block(crash))
+        return;
+    const struct site *place = crash_place(crash);
+    uint64_t key = hash_mix(crash->kind) + crash->access;
+    crash_choose_frames(crash, depth, &frames);
+    key = hash_frames(crash, hash_in(crash, key, place->module, place->function), &frames, 1);
+    crash_choose_allocation(crash, &frames);
+    out->of[out->count++] = hash_frames(crash, key, &frames, 0);
 }
 
 bool crash_is_same_bug(const struct crash *a, const struct crash *b)
 {
     struct crash_keys of_a, of_b;
 
-    crash_keys(a, 1, &of_a);
-    crash_keys(b, 1, &of_b);
+    place_keys(a, 1, &of_a);
+    place_keys(b, 1, &of_b);
     for (size_t i = 0; i < of_a.count; i++)
         for (size_t k = 0; k < of_b.count; k++)
             if (of_a.of[i] == of_b.of[k])

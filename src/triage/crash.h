@@ -39,6 +39,9 @@ enum crash_kind {
     CRASH_SIGNAL,
     CRASH_EXIT_CODE,
     CRASH_MEMORY_LEAK,
+    /* These two are no crashes, but they too have a stack and a place. See stall.h. */
+    CRASH_MEMORY_BLOW_UP,
+    CRASH_HANG,
 };
 
 enum access {
@@ -79,6 +82,8 @@ struct crash {
     bool is_sanitized;   /* a sanitizer reported it */
     bool has_forked;     /* the run had started another process */
 
+    bool is_in_loop; /* of a hang: the first frame is the head of the loop that goes on */
+
     bool has_block;  /* the heap guard knows which block was misused */
     bool found_late; /* by the filler around it, so `stack` is not the culprit's */
     uint64_t block_start, block_size;
@@ -101,14 +106,36 @@ const struct site *crash_place(const struct crash *crash);
 /* Whether one place may well stand for many mistakes, as a program's own `fatal()` does. */
 bool crash_is_vague(const struct crash *crash);
 
-/* Crashes that share a key are one bug. Only a recursion has several: one for each function. */
+/* Whether the site's function goes round in a recursion that is the cause of the crash. */
+bool crash_recurs_at(const struct crash *crash, const struct site *site);
+/* Whether it is an access beside a known block, which a function may make at several places. */
+bool crash_overruns_block(const struct crash *crash);
+/* Equal for the kinds that one mistake gives by turns. */
+uint64_t crash_family(const struct crash *crash);
+
+/* The frames that tell a bug from others. */
+struct frame_choice {
+    size_t count;
+    const struct site *of[MAX_FRAMES];
+};
+
+/* The place, and then its callers in the program's own code, up to `depth` in all. */
+void crash_choose_frames(const struct crash *crash, unsigned depth, struct frame_choice *out);
+/* The frames of `allocated_at` that tell the block from others. */
+void crash_choose_allocation(const struct crash *crash, struct frame_choice *out);
+
+/*
+ * Crashes that share a key are one bug. Each has the key of its place, or a recursion one for each
+ * function. An overflow has one more, for its function, its block and its access.
+ */
 struct crash_keys {
     size_t count;
-    uint64_t of[MAX_FRAMES]; /* the least is first */
+    uint64_t of[MAX_FRAMES]; /* the first is the bug's id */
 };
 
 /* `depth` is how many of the program's own frames count. */
 void crash_keys(const struct crash *crash, unsigned depth, struct crash_keys *out);
+/* Whether they are one bug at one place. */
 bool crash_is_same_bug(const struct crash *a, const struct crash *b);
 uint64_t crash_stack_hash(const struct crash *crash);
 

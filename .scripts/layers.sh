@@ -4,7 +4,7 @@
 set -eu
 
 # From the top down. A folder may include from itself and from those after it.
-LAYERS='cli compare report doctor fuzz triage store run guard trace target agent decoder cfg base'
+LAYERS='cli compare report doctor fuzz triage store layout run guard trace target agent decoder cfg base'
 # Beyond that, no file below the left folder may include from the right one.
 FORBIDDEN='compare:fuzz report:fuzz doctor:fuzz trace:decoder trace:cfg/graph.h trace:cfg/cfg.h
 fuzz/schedule:store/folder.h fuzz/schedule:run fuzz/mutate:run fuzz/findings:fuzz/stages

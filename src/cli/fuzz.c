@@ -49,6 +49,7 @@ static const char help[] =
     "  -p explore|fast|rare    the power schedule: AFL's, AFLFast's, or more for rare edges\n"
     "  --solve-share PERCENT   the most time to spend on solving comparisons (default: 15)\n"
     "  --no-solve              solve no comparisons, and take no tokens from the program\n"
+    "  --no-mend               learn no checksums or lengths; --no-solve implies this\n"
     "  --profile ptfuzz        the PTfuzz-equivalent baseline, for comparisons\n"
     "\n"
     "Beside other instances, of ptortoise or AFL++, in the same OUT:\n"
@@ -57,6 +58,7 @@ static const char help[] =
     "\n" RUN_OPTIONS_HELP "Without -t the limit is worked out from the seeds; -t MS+ caps that.\n"
     "\n"
     "Environment: AFL_AUTORESUME, AFL_BENCH_UNTIL_CRASH, AFL_CRASH_EXITCODE, AFL_HANG_TMOUT,\n"
+    "AFL_CUSTOM_MUTATOR_LIBRARY, AFL_CUSTOM_MUTATOR_ONLY, AFL_DISABLE_TRIM,\n"
     "AFL_INPUT_LEN_MAX, AFL_INPUT_LEN_MIN, AFL_NO_AFFINITY, AFL_NO_UI, AFL_SYNC_TIME and "
     "NO_COLOR.\n"
     "\n"
@@ -72,6 +74,7 @@ enum {
     OPTION_KEEP_RECORDS,
     OPTION_SOLVE_SHARE,
     OPTION_NO_SOLVE,
+    OPTION_NO_MEND,
     OPTION_PROFILE,
 };
 
@@ -180,6 +183,8 @@ static bool take_scheduling_option(struct options *options, int option, const ch
         campaign->solve_percent = (unsigned)cli_number(command, "--solve-share", value, 1, 100);
     else if (option == OPTION_NO_SOLVE)
         campaign->solve_percent = 0;
+    else if (option == OPTION_NO_MEND)
+        campaign->skips_mending = true;
     else if (option == 'p')
         campaign->power = power_named(value);
     else
@@ -270,6 +275,9 @@ static void read_environment(struct campaign_options *campaign)
     campaign->hang_timeout_ms =
         (unsigned)number_in("AFL_HANG_TMOUT", INT32_MAX, campaign->hang_timeout_ms);
     campaign->sync_interval_s = 60 * (unsigned)number_in("AFL_SYNC_TIME", UINT16_MAX, 0);
+    campaign->mutator_libraries = getenv("AFL_CUSTOM_MUTATOR_LIBRARY");
+    campaign->only_custom_mutators = is_set("AFL_CUSTOM_MUTATOR_ONLY");
+    campaign->skips_trimming = is_set("AFL_DISABLE_TRIM") || is_set("AFL_NO_TRIM");
     if (is_set("AFL_NO_AFFINITY"))
         campaign->cpu = PIN_NOWHERE;
     campaign->min_size = number_in("AFL_INPUT_LEN_MIN", MAX_INPUT_SIZE, campaign->min_size);
@@ -340,6 +348,7 @@ static void parse_options(int argc, char **argv, struct options *options)
         {"solve-share", required_argument, NULL, OPTION_SOLVE_SHARE},
         {"profile", required_argument, NULL, OPTION_PROFILE},
         {"no-solve", no_argument, NULL, OPTION_NO_SOLVE},
+        {"no-mend", no_argument, NULL, OPTION_NO_MEND},
         RUN_LONG_OPTIONS,
         {0},
     };

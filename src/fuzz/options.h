@@ -46,6 +46,7 @@ struct campaign_options {
     enum policy policy;
     enum power_schedule power;
     unsigned solve_percent;    /* of the time, at most, for comparison solving; 0 turns it off */
+    bool skips_mending;        /* of checksums and lengths, which are learnt only with solving on */
     struct weights thresholds; /* an edge is sensitive if its weight is above these */
     bool keep_records;
     struct edge_view edge_view;
@@ -57,6 +58,8 @@ struct campaign_options {
 
     const char *dictionaries[MAX_DICTIONARIES];
     size_t n_dictionaries;
+    const char *mutator_libraries; /* as in AFL_CUSTOM_MUTATOR_LIBRARY; may be NULL */
+    bool only_custom_mutators, skips_trimming;
     size_t min_size, max_size;
     bool cuts_seeds; /* to `max_size`, even those above MAX_INPUT_SIZE, which are otherwise left out
                       */

@@ -37,7 +37,8 @@ LIBS := -lipt -ldw -lelf -lcapstone -lZydis -ljansson -lxxhash -lm -pthread
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
 
 AGENT_FOLDERS := src/agent/core src/agent/snapshot src/agent/soft
-LIBRARY_SOURCES := $(filter-out src/cli/% src/guard/lib/% $(addsuffix /%,$(AGENT_FOLDERS)) src/doctor/specimen/%, \
+LIBRARY_SOURCES := $(filter-out src/cli/% src/guard/lib/% $(addsuffix /%,$(AGENT_FOLDERS)) src/doctor/specimen/% \
+	src/agent/call/%, \
 	$(shell find cfg decoder src -name '*.c' -o -name '*.S' ! -name '*.lds.S'))
 CLI_SOURCES := $(wildcard src/cli/*.c)
 LIBRARY := $(BUILD)/libptortoise.a

@@ -87,6 +87,7 @@ struct crash {
     bool has_block;  /* the heap guard knows which block was misused */
     bool found_late; /* by the filler around it, so `stack` is not the culprit's */
     uint64_t block_start, block_size;
+    uint32_t block_site; /* as in struct guard_excuse */
     struct sites stack, allocated_at, freed_at;
 
     int n_modules;

@@ -94,7 +94,8 @@ int metered_run(struct metered_runner *runner, struct bytes input, unsigned time
         return -1;
     do {
         learned = false;
-        if (runner_run(runner->inner, input, timeout_ms, out, err) ||
+        if ((runner->checked_run ? runner->checked_run(runner->checker, input, timeout_ms, out, err)
+                                 : runner_run(runner->inner, input, timeout_ms, out, err)) ||
             (out->ending.outcome == OUTCOME_CRASHED && teach_guard(runner, input, &learned, err)))
             return -1;
     } while (learned);

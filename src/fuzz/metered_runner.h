@@ -11,6 +11,10 @@ struct metered_runner {
     struct runner *inner;
     struct output *output;
     const struct campaign_options *options;
+    /* Unless NULL, makes each run in place of runner_run. It may take several to get the result. */
+    int (*checked_run)(void *checker, struct bytes input, unsigned timeout_ms, struct run *out,
+                       struct error *err);
+    void *checker;
     struct guard *guard; /* NULL unless every run is under it */
     unsigned n_guard_lessons;
 

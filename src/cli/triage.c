@@ -1,64 +1,96 @@
 #include "triage/triage.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "cli/commands.h"
+#include "cli/gate.h"
 #include "cli/meter.h"
 #include "cli/run_options.h"
 #include "triage/json.h"
-
-#define MAX_DEPTH 64
-#define SHOWN_FRAMES 12
-#define SHOWN_BRANCHES 8
-#define SHOWN_UNREPRODUCED 10
+#include "triage/sarif.h"
+#include "triage/text.h"
 
 static const char help[] =
-    "usage: ptortoise triage [--json] OUT\n"
-    "       ptortoise triage [--json] [OPTIONS] FOLDER|FILE -- PROGRAM [ARGS]\n"
+    "usage: ptortoise triage [OPTIONS] OUT\n"
+    "       ptortoise triage [OPTIONS] FOLDER|FILE -- PROGRAM [ARGS]\n"
     "\n"
-    "Runs every crash file again and groups them into bugs. OUT is the output folder of a\n"
-    "campaign, which may be running. For other files, such as another fuzzer's, give the program.\n"
+    "Runs every crash and hang file again, and groups them into bugs and hangs. OUT is the output\n"
+    "folder of a campaign, which may be running. For other files, such as another fuzzer's, or to\n"
+    "try another build, give the program.\n"
     "\n"
     "  --json                  write JSON, which also has every input and more frames\n"
+    "  --sarif                 write SARIF 2.1.0\n"
+    "  --baseline FILE         compare with an earlier --json: what is new, and what is fixed\n"
+    "  --fail-on-bug           exit with 2 if there is a bug; with a baseline, a new one\n"
+    "  --fail-on-hang          the same for hangs and memory blow-ups\n"
+    "  --no-hangs              leave hangs and memory blow-ups out, which saves waiting for them\n"
     "  --depth N               tell bugs apart by N of the program's own frames (default: 1)\n"
     "\n" RUN_OPTIONS_HELP "\n"
     "example:\n"
-    "  ptortoise triage out\n";
+    "  ptortoise triage --json out > 1.0.json\n"
+    "  ptortoise triage --baseline 1.0.json --fail-on-bug out -- ./build-1.1 @@\n";
+
+enum {
+    OPTION_JSON = OPTION_FIRST_OF_COMMAND,
+    OPTION_SARIF,
+    OPTION_BASELINE,
+    OPTION_FAIL_ON_BUG,
+    OPTION_FAIL_ON_HANG,
+    OPTION_NO_HANGS,
+    OPTION_DEPTH,
+};
 
 struct options {
     struct run_options run;
     struct triage_options triage;
-    const char *path;
-    bool json;
+    const char *path, *baseline_path;
+    bool json, sarif, fails_on_bug, fails_on_hang;
 };
+
+static const struct command *const command = &triage_command;
+
+static void take_option(struct options *options, int option, const char *value)
+{
+    if (option == OPTION_JSON)
+        options->json = true;
+    else if (option == OPTION_SARIF)
+        options->sarif = true;
+    else if (option == OPTION_BASELINE)
+        options->baseline_path = value;
+    else if (option == OPTION_FAIL_ON_BUG)
+        options->fails_on_bug = true;
+    else if (option == OPTION_FAIL_ON_HANG)
+        options->fails_on_hang = true;
+    else if (option == OPTION_NO_HANGS)
+        options->triage.no_hangs = true;
+    else if (option == OPTION_DEPTH)
+        options->triage.depth =
+            (unsigned)cli_number(command, "--depth", value, 1, MAX_TRIAGE_DEPTH);
+    else
+        run_options_take(command, &options->run, option, value);
+}
 
 static void parse_options(int argc, char **argv, struct options *options)
 {
-    enum {
-        JSON = OPTION_FIRST_OF_COMMAND,
-        DEPTH
-    };
     static const struct option known[] = {
-        {"json", no_argument, NULL, JSON},
-        {"depth", required_argument, NULL, DEPTH},
+        {"json", no_argument, NULL, OPTION_JSON},
+        {"sarif", no_argument, NULL, OPTION_SARIF},
+        {"baseline", required_argument, NULL, OPTION_BASELINE},
+        {"fail-on-bug", no_argument, NULL, OPTION_FAIL_ON_BUG},
+        {"fail-on-hang", no_argument, NULL, OPTION_FAIL_ON_HANG},
+        {"no-hangs", no_argument, NULL, OPTION_NO_HANGS},
+        {"depth", required_argument, NULL, OPTION_DEPTH},
         RUN_LONG_OPTIONS,
         {0},
     };
-    const struct command *command = &triage_command;
     const struct tracer_options *tracer = &options->run.tracer;
 
     options->run.heap_guard = GUARD_QUEUE;
     for (;;) {
         int option = cli_next_option(command, argc, argv, "+" RUN_SHORT_OPTIONS, known);
-        if (option == JSON)
-            options->json = true;
-        else if (option == DEPTH)
-            options->triage.depth = (unsigned)cli_number(command, "--depth", optarg, 1, MAX_DEPTH);
-        else if (option != -1)
-            run_options_take(command, &options->run, option, optarg);
+        if (option != -1)
+            take_option(options, option, optarg);
         else if (optind == argc || strcmp(argv[optind - 1], "--") == 0)
             break;
         else if (options->path)
@@ -68,6 +100,10 @@ static void parse_options(int argc, char **argv, struct options *options)
     }
     if (!options->path)
         cli_misuse(command, "no folder: give the one that fuzz had as -o");
+    if (options->json && options->sarif)
+        cli_misuse(command, "--json and --sarif both go to standard output: give one of them");
+    if (options->fails_on_hang && options->triage.no_hangs)
+        cli_misuse(command, "--fail-on-hang would never fail with --no-hangs");
     options->run.program_is_optional = true;
     run_options_finish(command, &options->run, argc, argv);
     if (!tracer->target.argv && tracer->n_modules)
@@ -78,129 +114,53 @@ static void parse_options(int argc, char **argv, struct options *options)
     options->triage.no_guard = options->run.heap_guard == GUARD_OFF;
 }
 
-static void put_safely(const char *before, const char *text, const char *after)
-{
-    char *safe = text_printable(text);
-
-    printf("%s%s%s", before, safe, after);
-    free(safe);
-}
-
-static const char *plural(size_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
-static void print_stack(const char *title, const struct bug_stack *stack)
-{
-    for (size_t i = 0; i < MIN(stack->frames.count, SHOWN_FRAMES); i++) {
-        printf("  %-12s #%-2zu ", i ? "" : title, i);
-        put_safely("", stack->frames.items[i].text, "\n");
-    }
-    if (stack->frames.count > SHOWN_FRAMES)
-        printf("  %-12s ...\n", "");
-}
-
-static void print_branches(const struct bug *bug)
-{
-    size_t first = bug->branches.count - MIN(bug->branches.count, SHOWN_BRANCHES);
-
-    for (size_t i = first; i < bug->branches.count; i++) {
-        const struct bug_branch *branch = &bug->branches.items[i];
-        printf("  %-12s %-6s ", i > first ? "" : "branches", branch->kind);
-        put_safely("", branch->from.text, "");
-        put_safely(" -> ", branch->to.text, "\n");
-    }
-}
-
-static void print_bug(const struct bug *bug, size_t number)
-{
-    const struct bug_input *smallest = &bug->inputs.items[0];
-
-    printf("bug %zu: %s", number, bug->kind);
-    put_safely(" at ", bug->place.text, "\n");
-    put_safely("  fault        ", bug->summary, "\n");
-    if (bug->instruction)
-        printf("  instruction  %s\n", bug->instruction);
-    if (bug->has_address)
-        printf("  address      0x%" PRIx64 "\n", bug->address);
-    printf("  id           %s\n", bug->id);
-    printf("  inputs       %zu, with %zu stack%s\n", bug->inputs.count, bug->n_stacks,
-           plural(bug->n_stacks));
-    put_safely("  smallest     ", smallest->path, "");
-    printf(" (%" PRIu64 " byte%s)\n", smallest->size, plural(smallest->size));
-    printf("  reproduces   %u of %u times%s\n", bug->n_reproduced, bug->n_tries,
-           bug->needs_guard ? ", under the heap guard only" : "");
-    print_stack("stack", &bug->stack);
-    print_stack("freed", &bug->freed_at);
-    print_stack("allocated", &bug->allocated_at);
-    print_branches(bug);
-    put_safely("  run          ", bug->command, "\n");
-    put_safely("  debug        ", bug->gdb_command, "\n\n");
-}
-
-static void print_paths(const char *title, const strings *paths)
-{
-    for (size_t i = 0; i < MIN(paths->count, SHOWN_UNREPRODUCED); i++)
-        put_safely(title, paths->items[i], "\n");
-}
-
-static void print_text(const struct triage *triage)
-{
-    const struct {
-        const strings *paths;
-        const char *title, *summary;
-    } others[] = {
-        {&triage->unreproduced, "did not crash: ", "did not crash again"},
-        {&triage->timed_out, "timed out: ", "timed out (-t gives more time)"},
-        {&triage->out_of_memory, "out of memory: ", "ran out of memory (-m gives more)"},
-    };
-    const char *joint = ", of which";
-
-    for (size_t i = 0; i < triage->bugs.count; i++)
-        print_bug(&triage->bugs.items[i], i + 1);
-    for (size_t i = 0; i < COUNT_OF(others); i++)
-        print_paths(others[i].title, others[i].paths);
-    printf("%zu bug%s in %zu crash file%s", triage->bugs.count, plural(triage->bugs.count),
-           triage->n_files, plural(triage->n_files));
-    for (size_t i = 0; i < COUNT_OF(others); i++) {
-        if (others[i].paths->count) {
-            printf("%s %zu %s", joint, others[i].paths->count, others[i].summary);
-            joint = " and";
-        }
-    }
-    putchar('\n');
-}
-
 static void show_progress(void *meter, size_t done, size_t total)
 {
-    meter_show(meter, "running crash file %zu of %zu", done, total);
+    meter_show(meter, "running file %zu of %zu", done, total);
+}
+
+static int triage_and_print(struct options *options, struct triage *triage, struct error *err)
+{
+    struct meter meter = {0};
+
+    options->triage.progress = show_progress;
+    options->triage.context = &meter;
+    options->triage.stop = meter_catch_interrupt();
+    int failed = triage_folder(options->path, &options->triage, triage, err);
+    options->triage.progress = NULL;
+    options->triage.context = NULL;
+    meter_clear(&meter);
+    for (size_t i = 0; i < triage->notes.count; i++)
+        cli_note("%s", triage->notes.items[i]);
+    for (size_t i = 0; i < triage->warnings.count; i++)
+        cli_warn("%s", triage->warnings.items[i]);
+    if (failed)
+        return -1;
+    if (options->json || options->sarif)
+        cli_print_json((options->json ? triage_json : triage_sarif)(triage));
+    else
+        triage_write_text(stdout, triage);
+    return 0;
 }
 
 static int run_triage(int argc, char **argv)
 {
     struct options options = {0};
-    struct meter meter = {0};
-    struct triage triage;
+    struct baseline baseline = {0};
+    struct triage triage = {0};
     struct error err;
 
     parse_options(argc, argv, &options);
-    options.triage.progress = show_progress;
-    options.triage.context = &meter;
-    options.triage.stop = meter_catch_interrupt();
-    int failed = triage_folder(options.path, &options.triage, &triage, &err);
-    meter_clear(&meter);
-    for (size_t i = 0; i < triage.notes.count; i++)
-        cli_note("%s", triage.notes.items[i]);
-    for (size_t i = 0; i < triage.warnings.count; i++)
-        cli_warn("%s", triage.warnings.items[i]);
-    if (!failed && options.json)
-        cli_print_json(triage_json(&triage));
-    else if (!failed)
-        print_text(&triage);
+    options.triage.baseline = options.baseline_path ? &baseline : NULL;
+    bool failed =
+        (options.baseline_path && baseline_read(options.baseline_path, &baseline, &err)) ||
+        triage_and_print(&options, &triage, &err);
+    bool has_found = (options.fails_on_bug && triage_count_new(&triage.bugs)) ||
+                     (options.fails_on_hang && triage_count_new(&triage.hangs));
     triage_free(&triage);
+    baseline_free(&baseline);
     run_options_free(&options.run);
-    return failed ? cli_fail(&err) : 0;
+    return failed ? cli_fail(&err) : has_found ? EXIT_BUG_FOUND : 0;
 }
 
 const struct command triage_command = {

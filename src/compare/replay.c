@@ -181,6 +181,7 @@ static int find_bugs(struct replay *replay, struct error *err)
     const struct triage_options options = {.run = replay->target,
                                            .timeout_ms = replay->timeout_ms,
                                            .only_group = true,
+                                           .no_hangs = true,
                                            .stop = replay->job->stop};
     struct triage triage;
 

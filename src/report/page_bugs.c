@@ -62,6 +62,16 @@ static void put_stack(FILE *out, const char *title, const struct bug_stack *stac
     fputs("</pre>\n", out);
 }
 
+static void put_places(FILE *out, const struct bug *bug)
+{
+    if (bug->places.count < 2)
+        return;
+    fputs("<h4>The instructions that make this access</h4>\n<pre>", out);
+    for (size_t i = 0; i < bug->places.count; i++)
+        html_printf(out, "%s\n", bug->places.items[i].frame.text);
+    fputs("</pre>\n", out);
+}
+
 static void put_details(FILE *out, const struct bug *bug)
 {
     if (bug->branches.count > 0) {
@@ -88,12 +98,18 @@ static void put_bug(FILE *out, const struct history *history, const struct bug *
                 bug->kind, bug->place.text ? bug->place.text : "", bug->summary);
     if (bug->instruction)
         html_printf(out, ": <code>%s</code>", bug->instruction);
-    html_printf(out, "<br><span class=\"soft\">%s &middot; reproduced in %u of %u runs%s", bug->id,
-                bug->n_reproduced, bug->n_tries, bug->needs_guard ? " under the heap guard" : "");
+    html_printf(out, "<br>Severity <b>%s</b>: %s", severity_name(bug->rating.severity),
+                bug->rating.reason);
+    html_printf(out, "<br><span class=\"soft\">id %s &middot; fingerprint %s", bug->id,
+                hash_text(bug->fingerprints.chief).text);
+    if (bug->n_tries > 1)
+        html_printf(out, " &middot; reproduced in %u of %u runs%s", bug->n_reproduced, bug->n_tries,
+                    bug->needs_guard ? " under the heap guard" : "");
     if (first.meta)
         html_printf(out, " &middot; first seen at %s",
                     label_duration((double)first.meta->time_ms / 1000).text);
     fputs("</span></p>\n", out);
+    put_places(out, bug);
     put_stack(out, "Stack", &bug->stack);
     put_stack(out, "Allocated at", &bug->allocated_at);
     put_stack(out, "Freed at", &bug->freed_at);
@@ -130,6 +146,15 @@ static void put_bugs(FILE *out, const struct history *history,
     put_files(out, "ran out of memory", &triage->out_of_memory);
 }
 
+static void put_hangs(FILE *out, const struct history *history, const struct triage *triage)
+{
+    if (triage->hangs.count > 0)
+        fputs("<h2>Hangs and memory blow-ups</h2>\n", out);
+    for (size_t i = 0; i < MIN(triage->hangs.count, MOST_CARDS); i++)
+        put_bug(out, history, &triage->hangs.items[i], (struct first_find){0});
+    put_files(out, "were saved as hangs, and end when given more time", &triage->ended);
+}
+
 static void put_crash_files(FILE *out, const struct history *history)
 {
     size_t n_shown = MIN(history->total.saved_crashes, MOST_FILES), left = n_shown;
@@ -159,5 +184,7 @@ void page_bugs(FILE *out, const struct history *history, const struct first_find
         put_bugs(out, history, first_finds);
     else
         put_crash_files(out, history);
+    if (first_finds->is_triaged)
+        put_hangs(out, history, &first_finds->triage);
     fputs("</section>\n", out);
 }

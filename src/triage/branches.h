@@ -14,11 +14,13 @@ struct branches {
         enum transfer_kind kind;
         struct site from, to;
     } of[MAX_BRANCHES]; /* oldest first */
+    bool has_loop;      /* for a hang only */
+    struct site loop; /* the lowest place that the end of the trace goes back to again and again */
 };
 
 /*
  * Traces the input and takes the branches of the thread that ends nearest to the crash, whose paths
- * they extend. There are none unless the traced run crashes too.
+ * they extend. There are none unless the traced run crashes too, or ends in the same loop.
  */
 int branches_trace(struct runner *runner, struct bytes input, unsigned timeout_ms,
                    struct crash *crash, struct branches *out, struct error *err);

@@ -155,6 +155,10 @@ void crash_choose_frames(const struct crash *crash, unsigned depth, struct frame
     const struct site *place = crash_place(crash), *end = stack->of + stack->count;
 
     out->count = 0;
+    if (crash->kind == CRASH_MEMORY_LEAK && crash->has_block) {
+        crash_choose_allocation(crash, out);
+        return;
+    }
     for (const struct site *site = place; site && site < end && out->count < depth; site++)
         if (site == place || crash_site_is_own(crash, site))
             out->of[out->count++] = site;

@@ -107,6 +107,11 @@ const struct site *crash_place(const struct crash *crash);
 /* Whether one place may well stand for many mistakes, as a program's own `fatal()` does. */
 bool crash_is_vague(const struct crash *crash);
 
+static inline bool crash_is_stall(const struct crash *crash)
+{
+    return crash->kind == CRASH_HANG || crash->kind == CRASH_MEMORY_BLOW_UP;
+}
+
 /* Whether the site's function goes round in a recursion that is the cause of the crash. */
 bool crash_recurs_at(const struct crash *crash, const struct site *site);
 /* Whether it is an access beside a known block, which a function may make at several places. */
@@ -120,7 +125,8 @@ struct frame_choice {
     const struct site *of[MAX_FRAMES];
 };
 
-/* The place, and then its callers in the program's own code, up to `depth` in all. */
+/* The place, and then its callers in the program's own code, up to `depth` in all. For a leak that
+ * the guard found, they are those of its allocation. */
 void crash_choose_frames(const struct crash *crash, unsigned depth, struct frame_choice *out);
 /* The frames of `allocated_at` that tell the block from others. */
 void crash_choose_allocation(const struct crash *crash, struct frame_choice *out);

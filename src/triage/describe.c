@@ -85,6 +85,7 @@ void describe_finding(struct symbols *symbols, const struct finding *finding, st
     bug->signal = crash->signal;
     bug->instruction = crash->instruction[0] ? mem_strdup(crash->instruction) : NULL;
     bug->needs_guard = !finding->is_native;
+    bug->allocated = crash->kind == CRASH_MEMORY_BLOW_UP ? crash->block_size : 0;
     bug->place = symbols_frame(symbols, crash, crash_place(crash));
     describe_stack(symbols, crash, &crash->stack, &bug->stack);
     describe_stack(symbols, crash, &crash->allocated_at, &bug->allocated_at);
@@ -121,6 +122,12 @@ void describe_free_bug(struct bug *bug)
     }
     for (size_t i = 0; i < bug->inputs.count; i++)
         free(bug->inputs.items[i].path);
+    for (size_t i = 0; i < bug->places.count; i++)
+        symbols_free_frame(&bug->places.items[i].frame);
+    array_free(&bug->places);
+    fingerprints_free(&bug->fingerprints);
+    free(bug->example.input.data);
+    free(bug->example.finding);
     array_free(&bug->branches);
     array_free(&bug->inputs);
     symbols_free_frame(&bug->place);

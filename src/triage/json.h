@@ -6,5 +6,7 @@
 #include "triage/triage.h"
 
 json_t *triage_json(const struct triage *triage);
+/* Its list of what became of the baseline's bugs. */
+json_t *triage_verdicts_json(const struct triage *triage);
 
 #endif

@@ -5,6 +5,9 @@
 
 #include "store/folder.h"
 #include "store/instances.h"
+#include "triage/analyzer.h"
+
+#define DEFAULT_TIMEOUT_MS 5000
 
 struct search {
     const struct tracer_options *given;
@@ -40,6 +43,7 @@ static void inherit_delivery(struct target *target, const struct target *stored)
         target->input_extension = target_own(target, mem_strdup(stored->input_extension));
     if (!target->input_path && stored->input_path && has_same_arguments(target, stored))
         target->input_path = target_own(target, mem_strdup(stored->input_path));
+    target->detections |= stored->detections;
     if (!target->memory_limit_mb && !target->no_memory_limit) {
         target->memory_limit_mb = stored->memory_limit_mb;
         target->no_memory_limit = stored->no_memory_limit;
@@ -205,4 +209,32 @@ void sources_free(struct crash_sources *sources)
         manifest_free(&sources->manifests.items[i]);
     array_free(&sources->manifests);
     array_free(&sources->of);
+}
+
+bool sources_differs_from_earlier(const struct crash_sources *sources, size_t index)
+{
+    const struct target *target = &sources->of.items[index].options.target;
+
+    for (size_t i = 0; i < index && target->argv; i++) {
+        const struct target *other = &sources->of.items[i].options.target;
+        if (other->argv && !target_difference(target, other, false))
+            return false;
+    }
+    return target->argv;
+}
+
+unsigned sources_timeout(const struct crash_source *source, const struct triage_options *options)
+{
+    return options->timeout_ms ? options->timeout_ms
+                               : MAX(DEFAULT_TIMEOUT_MS, 2 * source->timeout_ms);
+}
+
+struct analyzer *sources_analyzer(const struct crash_source *source,
+                                  const struct triage_options *options)
+{
+    struct analyzer *analyzer =
+        analyzer_create(&source->options, options->no_guard ? GUARD_OFF : GUARD_QUEUE, NULL);
+
+    analyzer_set_timeout(analyzer, sources_timeout(source, options));
+    return analyzer;
 }

@@ -27,4 +27,12 @@ int sources_find(const char *path, const struct tracer_options *given, struct cr
                  struct triage *triage, struct error *err);
 void sources_free(struct crash_sources *sources);
 
+/* Whether the source has a program, and none before it is run in the same way. */
+bool sources_differs_from_earlier(const struct crash_sources *sources, size_t index);
+
+unsigned sources_timeout(const struct crash_source *source, const struct triage_options *options);
+/* One that runs the source's program, with that limit. The caller closes it. */
+struct analyzer *sources_analyzer(const struct crash_source *source,
+                                  const struct triage_options *options);
+
 #endif

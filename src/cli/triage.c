@@ -1,5 +1,6 @@
 #include "triage/triage.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -7,9 +8,12 @@
 #include "cli/gate.h"
 #include "cli/meter.h"
 #include "cli/run_options.h"
+#include "triage/export.h"
 #include "triage/json.h"
 #include "triage/sarif.h"
 #include "triage/text.h"
+
+#define MAX_JOBS 1024
 
 static const char help[] =
     "usage: ptortoise triage [OPTIONS] OUT\n"
@@ -25,6 +29,8 @@ static const char help[] =
     "  --fail-on-bug           exit with 2 if there is a bug; with a baseline, a new one\n"
     "  --fail-on-hang          the same for hangs and memory blow-ups\n"
     "  --no-hangs              leave hangs and memory blow-ups out, which saves waiting for them\n"
+    "  --export DIR            write a folder for each bug: a minimised input, a report, a script\n"
+    "  -j N                    export N bugs at a time (default: one on each core)\n"
     "  --depth N               tell bugs apart by N of the program's own frames (default: 1)\n"
     "\n" RUN_OPTIONS_HELP "\n"
     "example:\n"
@@ -38,12 +44,14 @@ enum {
     OPTION_FAIL_ON_BUG,
     OPTION_FAIL_ON_HANG,
     OPTION_NO_HANGS,
+    OPTION_EXPORT,
     OPTION_DEPTH,
 };
 
 struct options {
     struct run_options run;
     struct triage_options triage;
+    struct export_options export;
     const char *path, *baseline_path;
     bool json, sarif, fails_on_bug, fails_on_hang;
 };
@@ -64,6 +72,10 @@ static void take_option(struct options *options, int option, const char *value)
         options->fails_on_hang = true;
     else if (option == OPTION_NO_HANGS)
         options->triage.no_hangs = true;
+    else if (option == OPTION_EXPORT)
+        options->export.path = value;
+    else if (option == 'j')
+        options->export.n_jobs = (unsigned)cli_number(command, "-j", value, 1, MAX_JOBS);
     else if (option == OPTION_DEPTH)
         options->triage.depth =
             (unsigned)cli_number(command, "--depth", value, 1, MAX_TRIAGE_DEPTH);
@@ -80,6 +92,7 @@ static void parse_options(int argc, char **argv, struct options *options)
         {"fail-on-bug", no_argument, NULL, OPTION_FAIL_ON_BUG},
         {"fail-on-hang", no_argument, NULL, OPTION_FAIL_ON_HANG},
         {"no-hangs", no_argument, NULL, OPTION_NO_HANGS},
+        {"export", required_argument, NULL, OPTION_EXPORT},
         {"depth", required_argument, NULL, OPTION_DEPTH},
         RUN_LONG_OPTIONS,
         {0},
@@ -88,7 +101,7 @@ static void parse_options(int argc, char **argv, struct options *options)
 
     options->run.heap_guard = GUARD_QUEUE;
     for (;;) {
-        int option = cli_next_option(command, argc, argv, "+" RUN_SHORT_OPTIONS, known);
+        int option = cli_next_option(command, argc, argv, "+j:" RUN_SHORT_OPTIONS, known);
         if (option != -1)
             take_option(options, option, optarg);
         else if (optind == argc || strcmp(argv[optind - 1], "--") == 0)
@@ -143,6 +156,27 @@ static int triage_and_print(struct options *options, struct triage *triage, stru
     return 0;
 }
 
+static void show_export(void *meter, size_t done, size_t total, uint64_t n_runs)
+{
+    meter_show(meter, "minimising: %zu of %zu folders written, after %" PRIu64 " runs", done, total,
+               n_runs);
+}
+
+static int export_all(const struct options *options, const struct triage *triage, struct error *err)
+{
+    struct export_options export = options->export;
+    struct meter meter = {0};
+
+    export.progress = show_export;
+    export.context = &meter;
+    int failed = export_bugs(triage, &options->triage, &export, err);
+    meter_clear(&meter);
+    if (!failed)
+        cli_note("folders written in %s: %zu", export.path,
+                 triage->bugs.count + triage->hangs.count);
+    return failed;
+}
+
 static int run_triage(int argc, char **argv)
 {
     struct options options = {0};
@@ -154,7 +188,9 @@ static int run_triage(int argc, char **argv)
     options.triage.baseline = options.baseline_path ? &baseline : NULL;
     bool failed =
         (options.baseline_path && baseline_read(options.baseline_path, &baseline, &err)) ||
-        triage_and_print(&options, &triage, &err);
+        (options.export.path && export_prepare(options.export.path, &err)) ||
+        triage_and_print(&options, &triage, &err) ||
+        (options.export.path && export_all(&options, &triage, &err));
     bool has_found = (options.fails_on_bug && triage_count_new(&triage.bugs)) ||
                      (options.fails_on_hang && triage_count_new(&triage.hangs));
     triage_free(&triage);

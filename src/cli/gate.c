@@ -6,7 +6,7 @@
 #include "base/deadline.h"
 #include "cli/cli.h"
 
-int gate_open(struct gate *gate, struct error *err)
+int gate_open(struct campaign_gate *gate, struct error *err)
 {
     if (!gate->baseline_path)
         return 0;
@@ -22,7 +22,7 @@ int gate_open(struct gate *gate, struct error *err)
 
 static void on_progress(void *context, const struct stats *stats, bool fuzzing)
 {
-    struct gate *gate = context;
+    struct campaign_gate *gate = context;
     uint64_t now_us = clock_now_us();
 
     status_listener(&gate->status).progress(context, stats, fuzzing);
@@ -38,7 +38,7 @@ static void on_progress(void *context, const struct stats *stats, bool fuzzing)
     }
 }
 
-struct listener gate_listener(struct gate *gate)
+struct listener gate_listener(struct campaign_gate *gate)
 {
     struct listener listener = status_listener(&gate->status);
 
@@ -47,7 +47,7 @@ struct listener gate_listener(struct gate *gate)
 }
 
 /* The campaign knows its bugs by their places only, which mean nothing in another build. */
-static int judge_by_baseline(const struct gate *gate, const char *out_path)
+static int judge_by_baseline(const struct campaign_gate *gate, const char *out_path)
 {
     const struct triage_options options = {
         .only_group = true, .no_hangs = true, .baseline = &gate->baseline};
@@ -63,7 +63,7 @@ static int judge_by_baseline(const struct gate *gate, const char *out_path)
     return failed ? cli_fail(&err) : n_new ? EXIT_BUG_FOUND : 0;
 }
 
-int gate_close(struct gate *gate, const char *out_path, const char *why_ended)
+int gate_close(struct campaign_gate *gate, const char *out_path, const char *why_ended)
 {
     bool has_bugs = gate->status.bugs.count;
     int code = 0;

@@ -8,7 +8,7 @@
 #define EXIT_BUG_FOUND 2
 
 /* The owner sets the first group, and zeroes the rest. */
-struct gate {
+struct campaign_gate {
     struct status status; /* comes first, since the two share the listener's context */
     bool fails_on_bug;
     const char *baseline_path; /* may be NULL */
@@ -21,11 +21,11 @@ struct gate {
 };
 
 /* Reads the baseline, so that a bad one costs no campaign. */
-int gate_open(struct gate *gate, struct error *err);
+int gate_open(struct campaign_gate *gate, struct error *err);
 /* The status's listener, which also sets `stop` once no worker has found anything for too long. */
-struct listener gate_listener(struct gate *gate);
+struct listener gate_listener(struct campaign_gate *gate);
 /* Closes the status, which is told `why_ended`. That is NULL after a failure. Returns 0, or the
  * command's exit code. */
-int gate_close(struct gate *gate, const char *out_path, const char *why_ended);
+int gate_close(struct campaign_gate *gate, const char *out_path, const char *why_ended);
 
 #endif

@@ -49,7 +49,7 @@ static json_t *fault_json(const struct bug *bug)
         "gdb", text_json(bug->gdb_command));
 }
 
-static json_t *bugs_json(const bug_list *bugs)
+static json_t *bugs_json(const triage_list *bugs)
 {
     json_t *list = json_array();
 

@@ -433,7 +433,7 @@ int triage_folder(const char *path, const struct triage_options *options, struct
 
 void triage_free(struct triage *triage)
 {
-    bug_list *bug_lists[] = {&triage->bugs, &triage->hangs};
+    triage_list *bug_lists[] = {&triage->bugs, &triage->hangs};
     strings *lists[] = {&triage->unreproduced, &triage->timed_out, &triage->out_of_memory,
                         &triage->ended,        &triage->notes,     &triage->warnings};
 
@@ -450,7 +450,7 @@ void triage_free(struct triage *triage)
     free(triage->sources);
 }
 
-size_t triage_count_new(const bug_list *bugs)
+size_t triage_count_new(const triage_list *bugs)
 {
     size_t count = 0;
 

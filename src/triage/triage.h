@@ -46,7 +46,7 @@ struct bug_place {
     struct bug_frame frame;
 };
 
-enum novelty {
+enum bug_novelty {
     NOVELTY_UNKNOWN, /* there is no baseline */
     NOVELTY_NEW,
     NOVELTY_KNOWN,
@@ -63,7 +63,7 @@ struct bug_example {
 struct bug {
     char id[17]; /* the same for this bug in any folder, as long as the program is */
     struct fingerprints fingerprints; /* and these in other builds too */
-    enum novelty novelty;
+    enum bug_novelty novelty;
     struct rating rating; /* the worst of any input */
     size_t worst_input;
     const char *kind; /* such as "heap-overflow"; docs/crashes.md lists them */
@@ -88,7 +88,7 @@ struct bug {
     struct bug_example example;
 };
 
-typedef ARRAY(struct bug) bug_list;
+typedef ARRAY(struct bug) triage_list;
 
 enum fate {
     FATE_FIXED,
@@ -107,8 +107,8 @@ struct bug_verdict {
 
 /* A zeroed one is empty. */
 struct triage {
-    bug_list bugs;                                  /* those that corrupt memory first */
-    bug_list hangs;                                 /* and memory blow-ups */
+    triage_list bugs;                               /* those that corrupt memory first */
+    triage_list hangs;                              /* and memory blow-ups */
     strings unreproduced, timed_out, out_of_memory; /* paths of crash files */
     strings ended;                                  /* paths of hang files that did not hang */
     strings notes, warnings;
@@ -146,7 +146,7 @@ int triage_folder(const char *path, const struct triage_options *options, struct
 void triage_free(struct triage *triage);
 
 /* Those that are not in the baseline, which without one is all. */
-size_t triage_count_new(const bug_list *bugs);
+size_t triage_count_new(const triage_list *bugs);
 
 /* The bugs and then the hangs, as one list; NULL after the last. */
 static inline struct bug *triage_bug_at(const struct triage *triage, size_t index)

@@ -21,7 +21,7 @@ const char *verdicts_fate_name(enum fate fate)
     return names[fate];
 }
 
-const char *verdicts_novelty_name(enum novelty novelty)
+const char *verdicts_novelty_name(enum bug_novelty novelty)
 {
     static const char *const names[] = {[NOVELTY_NEW] = "new", [NOVELTY_KNOWN] = "known"};
 

@@ -16,6 +16,6 @@ void verdicts_reach(struct triage *triage, const struct baseline *baseline,
 
 const char *verdicts_fate_name(enum fate fate);
 /* NULL without a baseline. */
-const char *verdicts_novelty_name(enum novelty novelty);
+const char *verdicts_novelty_name(enum bug_novelty novelty);
 
 #endif

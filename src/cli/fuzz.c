@@ -9,8 +9,8 @@
 #include "base/deadline.h"
 #include "cli/afl_variables.h"
 #include "cli/commands.h"
+#include "cli/gate.h"
 #include "cli/run_options.h"
-#include "cli/status.h"
 #include "doctor/selftest.h"
 #include "fuzz/ptfuzz.h"
 #include "fuzz/workers.h"
@@ -36,6 +36,8 @@ static const char help[] =
     "  -b CPU                  run on this core (default: a free one)\n"
     "  -T TEXT                 the title of the status screen\n"
     "  -I COMMAND              a shell command to run for each new crash, whose path is $1\n"
+    "  --fail-on-bug           exit with 2 if the campaign has a bug\n"
+    "  --baseline FILE         with that, let the bugs of this `triage --json` pass\n"
     "\n"
     "Choosing what to fuzz:\n"
     "  --metric all|func|loop|bb|none\n"
@@ -57,10 +59,10 @@ static const char help[] =
     "  -F DIR                  also take in the files that appear in DIR; may be repeated\n"
     "\n" RUN_OPTIONS_HELP "Without -t the limit is worked out from the seeds; -t MS+ caps that.\n"
     "\n"
-    "Environment: AFL_AUTORESUME, AFL_BENCH_UNTIL_CRASH, AFL_CRASH_EXITCODE, AFL_HANG_TMOUT,\n"
+    "Environment: AFL_AUTORESUME, AFL_BENCH_UNTIL_CRASH, AFL_CRASH_EXITCODE, AFL_EXIT_ON_TIME,\n"
     "AFL_CUSTOM_MUTATOR_LIBRARY, AFL_CUSTOM_MUTATOR_ONLY, AFL_DISABLE_TRIM,\n"
-    "AFL_INPUT_LEN_MAX, AFL_INPUT_LEN_MIN, AFL_NO_AFFINITY, AFL_NO_UI, AFL_SYNC_TIME and "
-    "NO_COLOR.\n"
+    "AFL_HANG_TMOUT, AFL_INPUT_LEN_MAX, AFL_INPUT_LEN_MIN, AFL_NO_AFFINITY, AFL_NO_UI,\n"
+    "AFL_SYNC_TIME and NO_COLOR.\n"
     "\n"
     "example:\n"
     "  mkdir seeds && cp /usr/bin/true seeds\n"
@@ -76,13 +78,15 @@ enum {
     OPTION_NO_SOLVE,
     OPTION_NO_MEND,
     OPTION_PROFILE,
+    OPTION_FAIL_ON_BUG,
+    OPTION_BASELINE,
 };
 
 struct options {
     struct campaign_options campaign;
     struct run_options run;
     struct pool_options pool;
-    const char *crash_command;
+    struct campaign_gate gate;
     bool has_profile, departs_from_profile;
     bool has_input, has_metric, has_name;
 };
@@ -249,7 +253,13 @@ static void take_option(struct options *options, int option, const char *value)
         options->has_profile = options->has_metric = true;
         break;
     case 'I':
-        options->crash_command = value;
+        options->gate.status.crash_command = value;
+        break;
+    case OPTION_FAIL_ON_BUG:
+        options->gate.fails_on_bug = true;
+        break;
+    case OPTION_BASELINE:
+        options->gate.baseline_path = value;
         break;
     default: /* -d and -D, which scripts for AFL++ pass: there is no deterministic stage */
         break;
@@ -347,6 +357,8 @@ static void parse_options(int argc, char **argv, struct options *options)
         {"keep-records", no_argument, NULL, OPTION_KEEP_RECORDS},
         {"solve-share", required_argument, NULL, OPTION_SOLVE_SHARE},
         {"profile", required_argument, NULL, OPTION_PROFILE},
+        {"fail-on-bug", no_argument, NULL, OPTION_FAIL_ON_BUG},
+        {"baseline", required_argument, NULL, OPTION_BASELINE},
         {"no-solve", no_argument, NULL, OPTION_NO_SOLVE},
         {"no-mend", no_argument, NULL, OPTION_NO_MEND},
         RUN_LONG_OPTIONS,
@@ -373,7 +385,10 @@ static void parse_options(int argc, char **argv, struct options *options)
     campaign->timeout_ms = options->run.timeout_ms;
     campaign->timeout_is_cap = options->run.timeout_is_cap;
     campaign->heap_guard = options->run.heap_guard;
-    campaign->stop = &stop_requested;
+    campaign->stop = options->gate.stop = &stop_requested;
+    options->gate.idle_limit_s = number_in("AFL_EXIT_ON_TIME", UINT32_MAX, 0);
+    options->gate.status.plain = is_set("AFL_NO_UI");
+    options->gate.status.n_workers = options->pool.n_workers;
     /* The paper found that each metric reaches bugs that the other two miss. */
     options->pool.spreads_metrics = !options->has_metric && options->pool.n_workers >= METRIC_COUNT;
 }
@@ -422,7 +437,7 @@ static int run(int argc, char **argv)
     struct error err;
 
     parse_options(argc, argv, &options);
-    if (inherit_target(&options, &stored, &err))
+    if (inherit_target(&options, &stored, &err) || gate_open(&options.gate, &err))
         return cli_fail(&err);
     options.campaign.tracer = options.run.tracer;
     options.campaign.tracer.for_campaign = true;
@@ -436,19 +451,17 @@ static int run(int argc, char **argv)
     memcpy(whole_command + 1, argv, (size_t)argc * sizeof(char *));
     options.campaign.command = whole_command;
 
-    struct status status = {is_set("AFL_NO_UI"), options.pool.n_workers,
-                            .crash_command = options.crash_command};
-    struct listener listener = status_listener(&status);
+    struct listener listener = gate_listener(&options.gate);
     handle_signals();
     int failed = options.pool.n_workers > 1
                      ? workers_run(&options.campaign, options.pool, &listener, &end, &err)
                      : campaign_run(&options.campaign, &listener, &end, &err);
-    status_close(&status, failed ? NULL : endings[end]);
+    int code = gate_close(&options.gate, options.campaign.out_path, failed ? NULL : endings[end]);
     manifest_free(&stored);
     run_options_free(&options.run);
     ptfuzz_free(map);
     free(whole_command);
-    return failed ? cli_fail(&err) : 0;
+    return failed ? cli_fail(&err) : code;
 }
 
 const struct command fuzz_command = {

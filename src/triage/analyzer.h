@@ -16,6 +16,7 @@ struct finding {
 };
 
 struct analyzer;
+struct guard_excuses;
 
 /*
  * It starts nothing until it is used. The strings of `target` must outlive it, and so must `guard`;
@@ -40,6 +41,14 @@ const char *analyzer_why_unguarded(const struct analyzer *analyzer);
 /* Finds the most telling way in which the input crashes the program. */
 int analyzer_examine(struct analyzer *analyzer, struct bytes input, struct finding *out,
                      struct error *err);
+/*
+ * The guard looks past each error, so one input may show several. These are the others that the
+ * last examination saw, in the order of the run. They are valid until the next one.
+ */
+const struct finding *analyzer_more_findings(const struct analyzer *analyzer, size_t *count);
+/* Whether the input, with those excuses, has a branch on unset memory. It takes two runs if not. */
+int analyzer_sees_unset(struct analyzer *analyzer, struct bytes input,
+                        const struct guard_excuses *excuses, bool *sees, struct error *err);
 /* Runs an input once in the way that gave `known`, and says whether it shows the same bug. */
 int analyzer_repeat(struct analyzer *analyzer, struct bytes input, const struct finding *known,
                     bool *same, struct error *err);

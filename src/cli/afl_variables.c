@@ -9,7 +9,7 @@
 
 /* Names without "AFL_", between blanks. One that ends with '_' stands for all that begin so. */
 static const char honoured[] =
-    " AUTORESUME BENCH_UNTIL_CRASH CRASH_EXITCODE HANG_TMOUT INPUT_LEN_MAX "
+    " AUTORESUME BENCH_UNTIL_CRASH CRASH_EXITCODE EXIT_ON_TIME HANG_TMOUT INPUT_LEN_MAX "
     "INPUT_LEN_MIN NO_AFFINITY NO_UI PRELOAD SYNC_TIME TMPDIR ";
 /* They ask for what we do anyway, lift a check that we lack, or are for other tools of AFL++. */
 static const char harmless[] =

@@ -41,10 +41,11 @@ static void find_firsts(const struct history *history, struct first_finds *first
     map_free(&bug_of);
 }
 
-static bool has_crashes(const struct history *history)
+static bool has_findings(const struct history *history)
 {
     for (size_t i = 0; i < history->instances.count; i++)
-        if (history->instances.items[i].stats.saved_crashes > 0)
+        if (history->instances.items[i].stats.saved_crashes > 0 ||
+            history->instances.items[i].stats.saved_hangs > 0)
             return true;
     return false;
 }
@@ -56,7 +57,7 @@ void first_finds_find(struct history *history, const char *path,
 
     *out = (struct first_finds){0};
     char *absolute = realpath(path, NULL);
-    bool failed = has_crashes(history) &&
+    bool failed = has_findings(history) &&
                   triage_folder(absolute ? absolute : path, options, &out->triage, &err);
     free(absolute);
     if (failed) {

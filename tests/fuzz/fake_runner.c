@@ -141,6 +141,21 @@ struct supervisor *analyzer_supervisor(struct analyzer *analyzer)
     return NULL;
 }
 
+const struct finding *analyzer_more_findings(const struct analyzer *analyzer, size_t *count)
+{
+    (void)analyzer;
+    *count = 0;
+    return NULL;
+}
+
+int analyzer_sees_unset(struct analyzer *analyzer, struct bytes input,
+                        const struct guard_excuses *excuses, bool *sees, struct error *err)
+{
+    (void)analyzer, (void)input, (void)excuses, (void)err;
+    *sees = false;
+    return 0;
+}
+
 int analyzer_examine(struct analyzer *analyzer, struct bytes input, struct finding *out,
                      struct error *err)
 {

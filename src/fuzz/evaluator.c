@@ -54,7 +54,7 @@ int evaluator_admit(struct evaluator *evaluator, struct bytes input, struct inpu
     corpus_entry(corpus, index)->wall_us = (uint32_t)MIN(calibration->least_us, UINT32_MAX);
     corpus_note_libipt(corpus, index, calibration->seen_by_libipt);
     corpus_enrol(corpus, index, &evaluator->first_hits);
-    return 0;
+    return crashes_settle(evaluator->crashes, &meta.origin, err);
 }
 
 static bool looks_new(struct evaluator *evaluator, const struct run *run)
@@ -159,7 +159,13 @@ int evaluate(struct evaluator *evaluator, struct bytes input, const struct origi
     uint64_t n_crashes = runner->output->stats.saved_crashes;
     struct run run;
 
+    bool is_unusual = !out->path && heap_checks_vary(evaluator->checks);
     if (metered_run(runner, input, runner->timeout_ms, &run, err))
+        return -1;
+    /* A program's path may depend on where its blocks lie, so only a crash is taken from such a
+     * run. */
+    if (is_unusual && (run.ending.outcome == OUTCOME_TIMED_OUT || looks_new(evaluator, &run)) &&
+        metered_run(runner, input, runner->timeout_ms, &run, err))
         return -1;
     uint64_t ran_us = out->path ? metered_now_us(runner) : 0;
     out->is_sound = run_is_sound(&run);
@@ -170,6 +176,8 @@ int evaluate(struct evaluator *evaluator, struct bytes input, const struct origi
     if (evaluator_judge(evaluator, input, &run, origin, err))
         return -1;
     out->entry = evaluator->corpus->queue.entries.count > next ? next : ENTRY_NONE;
+    if (crashes_settle(evaluator->crashes, origin, err))
+        return -1;
     out->is_new_crash = runner->output->stats.saved_crashes > n_crashes;
     if (heap_checks_step(evaluator->checks, input, origin, err) || judge_waiting(evaluator, err))
         return -1;

@@ -3,33 +3,39 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "guard/library.h"
-#include "target/shared_file.h"
+#include "guard/link.h"
+#include "guard/static_copy.h"
+#include "target/program.h"
 
 #define EXIT_CODE_COUNT 256
 /* What overruns a block by more than the widest vector does so in an aligned one too. */
 #define NEAR_MISS 64
+#define TRIAL_TIMEOUT_MS 1000
 
 struct guard {
     struct tracer_options options;
     struct tracer *tracer;
-    struct shared_file control;
-    struct preload preload;
-    char *library;
-    struct fault fault; /* of the last crash */
-    uint64_t aligned;   /* the classes that are known to need it */
+    struct guard_link link;
+    char *program, *static_copy;
+    struct fault fault;        /* of the last crash */
+    struct guard_setting base; /* with the classes that are known to need alignment */
     uint64_t n_runs;
     bool is_usual[EXIT_CODE_COUNT]; /* the program has exited so with all blocks aligned */
 };
 
 struct guard_control *guard_control(const struct guard *guard)
 {
-    return (struct guard_control *)guard->control.bytes;
+    return guard->link.control;
 }
 
 const char *guard_library_path(const struct guard *guard)
 {
-    return guard->library;
+    return guard->link.library;
+}
+
+const char *guard_program_path(const struct guard *guard)
+{
+    return guard->program;
 }
 
 uint64_t guard_run_count(const struct guard *guard)
@@ -39,7 +45,23 @@ uint64_t guard_run_count(const struct guard *guard)
 
 const struct preload *guard_preload(const struct guard *guard)
 {
-    return &guard->preload;
+    return &guard->link.preload;
+}
+
+struct guard_setting guard_setting(const struct guard *guard, enum guard_layout layout,
+                                   bool patterned)
+{
+    struct guard_setting setting = guard->base;
+
+    setting.layout = layout;
+    setting.patterned = patterned;
+    setting.aligned = layout == GUARD_START ? 0 : setting.aligned;
+    return setting;
+}
+
+void guard_excuse(struct guard *guard, const struct guard_excuses *excuses)
+{
+    guard->base.excuses = *excuses;
 }
 
 static bool starts_unguarded(struct tracer_options options)
@@ -53,35 +75,57 @@ static bool starts_unguarded(struct tracer_options options)
     return starts;
 }
 
+static int open_tracer(struct guard *guard, struct error *err)
+{
+    guard_control(guard)->setting = guard->base;
+    if (tracer_open(&guard->options, &guard->tracer, err) == 0)
+        return 0;
+    if (!starts_unguarded(guard->options))
+        return error_set(err, "%s", "");
+    /* An error in a library's constructor owes nothing to the input. */
+    guard->base.starts_late = guard_control(guard)->setting.starts_late = true;
+    return tracer_open(&guard->options, &guard->tracer, err)
+               ? error_set(err, "with it, %s", err->cause)
+               : 0;
+}
+
+static int copy_if_static(struct guard *guard, struct error *err)
+{
+    char *folder = file_folder(guard->link.library);
+    struct error absent;
+    int result = program_find(guard->options.target.argv[0], &guard->program, &absent)
+                     ? 0
+                     : static_copy_write(guard->program, folder, &guard->static_copy, err);
+
+    guard->link.preload.program = guard->static_copy;
+    free(folder);
+    return result;
+}
+
 static int start(struct guard *guard, struct error *err)
 {
     const struct guard_control *control = guard_control(guard);
     const char *name = guard->options.target.argv[0];
+    struct execution trial;
 
-    if (tracer_open(&guard->options, &guard->tracer, err))
-        return starts_unguarded(guard->options)
-                   ? error_set(err, "the heap guard cannot work: with it, %s", err->cause)
-                   : error_set(err, "%s", "");
+    if (copy_if_static(guard, err) || open_tracer(guard, err))
+        return -1;
+    if (guard->static_copy)
+        return 0;
+    /* A loader that is itself the command has loaded nothing at its entry point. */
+    if (!control->loaded &&
+        tracer_run(guard->tracer, (struct bytes){0}, TRIAL_TIMEOUT_MS, &trial, err))
+        return -1;
     if (!control->loaded)
-        return error_set(err,
-                         "the heap guard cannot work: %s is linked statically, or loads no "
-                         "library from LD_PRELOAD",
-                         name);
-    if (control->has_rival)
-        return error_set(err, "the heap guard cannot work: %s has a malloc of its own", name);
-    return 0;
+        return error_set(err, "%s loads no library from LD_PRELOAD", name);
+    return control->has_rival ? error_set(err, "%s has a malloc of its own", name) : 0;
 }
 
 int guard_open(const struct tracer_options *options, struct guard **out, struct error *err)
 {
     struct guard *guard = mem_alloc(1, sizeof(*guard));
 
-    if (guard_library_install(&guard->library, err) ||
-        shared_file_create(&guard->control, "guard", GUARD_PAGE, err))
-        goto fail;
-    guard_control(guard)->limit_bytes = options->target.memory_limit_mb << 20;
-    guard->preload = (struct preload){guard->library, GUARD_VARIABLE, guard->control.fd,
-                                      .run = &guard_control(guard)->run};
+    guard->base.finds_leaks = options->target.detections & DETECT_LEAKS;
     /* Forked at its entry point, so that the blocks which it makes early get each layout too. */
     guard->options = (struct tracer_options){
         .kind = TRACER_NONE,
@@ -89,15 +133,14 @@ int guard_open(const struct tracer_options *options, struct guard **out, struct 
         .target = options->target,
         .single_run = true,
         .for_campaign = options->for_campaign,
-        .preload = &guard->preload,
+        .preload = &guard->link.preload,
     };
-    if (start(guard, err))
-        goto fail;
+    if (guard_link_open(&guard->link, &options->target, err) || start(guard, err)) {
+        guard_close(guard);
+        return err->cause[0] ? error_set(err, "the heap guard cannot work: %s", err->cause) : -1;
+    }
     *out = guard;
     return 0;
-fail:
-    guard_close(guard);
-    return -1;
 }
 
 void guard_close(struct guard *guard)
@@ -105,8 +148,9 @@ void guard_close(struct guard *guard)
     if (!guard)
         return;
     tracer_close(guard->tracer);
-    shared_file_close(&guard->control);
-    free(guard->library);
+    guard_link_close(&guard->link);
+    free(guard->static_copy);
+    free(guard->program);
     free(guard);
 }
 
@@ -115,9 +159,19 @@ struct exam {
     struct guard *guard;
     struct bytes input;
     unsigned timeout_ms;
+    bool patterned;
     struct error *err;
     bool failed;
 };
+
+static struct guard_setting with(const struct exam *exam, enum guard_layout layout,
+                                 uint64_t aligned)
+{
+    struct guard_setting setting = guard_setting(exam->guard, layout, exam->patterned);
+
+    setting.aligned = aligned;
+    return setting;
+}
 
 static struct ending run(struct exam *exam, struct guard_setting setting)
 {
@@ -125,6 +179,7 @@ static struct ending run(struct exam *exam, struct guard_setting setting)
     struct execution execution;
 
     guard_control(guard)->setting = setting;
+    guard_control(guard)->complaint = 0;
     guard->n_runs++;
     exam->failed = exam->failed ||
                    tracer_run(guard->tracer, exam->input, exam->timeout_ms, &execution, exam->err);
@@ -144,7 +199,7 @@ static bool are_alike(struct ending a, struct ending b)
 
 static bool tolerates(struct exam *exam, uint64_t misaligned, struct ending usual)
 {
-    return are_alike(run(exam, (struct guard_setting){GUARD_LOOSE, ~misaligned}), usual);
+    return are_alike(run(exam, with(exam, GUARD_LOOSE, ~misaligned)), usual);
 }
 
 /*
@@ -157,7 +212,7 @@ static bool tolerates(struct exam *exam, uint64_t misaligned, struct ending usua
  */
 static uint64_t find_classes_in_need(struct exam *exam, struct ending usual)
 {
-    uint64_t unknown = ~exam->guard->aligned, harmless = 0;
+    uint64_t unknown = ~exam->guard->base.aligned, harmless = 0;
 
     for (unsigned width = GUARD_CLASS_COUNT / 2; width && !exam->failed; width /= 2) {
         for (unsigned first = 0; first < GUARD_CLASS_COUNT; first += width) {
@@ -191,9 +246,9 @@ static bool is_overrun(struct ending ending)
  */
 static struct guard_verdict examine_ends(struct exam *exam)
 {
-    const struct guard_setting safe = {GUARD_END, GUARD_ALL_ALIGNED};
+    const struct guard_setting safe = with(exam, GUARD_END, GUARD_ALL_ALIGNED);
     struct guard *guard = exam->guard;
-    struct guard_setting tight = {GUARD_END, guard->aligned};
+    struct guard_setting tight = with(exam, GUARD_END, guard->base.aligned);
     struct ending ending = run(exam, tight);
 
     if (ending.outcome == OUTCOME_TIMED_OUT || tight.aligned == safe.aligned ||
@@ -206,41 +261,44 @@ static struct guard_verdict examine_ends(struct exam *exam)
     if (are_alike(ending, usual))
         return verdict_of(usual, safe);
     if (!tolerates(exam, ~tight.aligned, usual))
-        tight.aligned = guard->aligned |= find_classes_in_need(exam, usual);
+        tight.aligned = guard->base.aligned |= find_classes_in_need(exam, usual);
     ending = run(exam, tight);
     return verdict_of(is_overrun(ending) ? ending : usual, tight);
 }
 
-void guard_rest(struct guard *guard)
+static int examine(struct guard *guard, struct bytes input, enum guard_layout layout,
+                   bool patterned, unsigned timeout_ms, struct guard_verdict *out,
+                   struct error *err)
 {
-    guard_control(guard)->setting = (struct guard_setting){GUARD_END, guard->aligned};
+    struct exam exam = {guard, input, timeout_ms, patterned, err, false};
+    struct guard_setting at_start = with(&exam, GUARD_START, 0);
+    uint64_t before = guard->base.aligned;
+
+    *out = layout == GUARD_START ? verdict_of(run(&exam, at_start), at_start) : examine_ends(&exam);
+    out->complaint = guard_control(guard)->complaint;
+    out->learned = guard->base.aligned != before;
+    return exam.failed ? -1 : 0;
 }
 
 int guard_examine(struct guard *guard, struct bytes input, enum guard_layout layout,
                   unsigned timeout_ms, struct guard_verdict *out, struct error *err)
 {
-    struct exam exam = {guard, input, timeout_ms, err, false};
-    struct guard_setting at_start = {GUARD_START, 0};
-    uint64_t before = guard->aligned;
-
-    *out = layout == GUARD_START ? verdict_of(run(&exam, at_start), at_start) : examine_ends(&exam);
-    out->learned = guard->aligned != before;
-    guard_rest(guard);
-    return exam.failed ? -1 : 0;
+    return examine(guard, input, layout, false, timeout_ms, out, err);
 }
 
 int guard_examine_fully(struct guard *guard, struct bytes input, unsigned timeout_ms,
                         struct guard_verdict *out, struct error *err)
 {
-    struct guard_verdict second;
+    struct guard_verdict other;
 
-    if (guard_examine(guard, input, GUARD_END, timeout_ms, out, err))
+    if (examine(guard, input, GUARD_END, false, timeout_ms, out, err))
         return -1;
-    if (out->outcome != OUTCOME_EXITED)
-        return 0;
-    if (guard_examine(guard, input, GUARD_START, timeout_ms, &second, err))
-        return -1;
-    if (second.outcome == OUTCOME_CRASHED)
-        *out = second;
+    for (int patterned = 0; patterned < 2 && out->outcome == OUTCOME_EXITED; patterned++) {
+        if (examine(guard, input, patterned ? GUARD_END : GUARD_START, patterned, timeout_ms,
+                    &other, err))
+            return -1;
+        if (other.outcome == OUTCOME_CRASHED)
+            *out = other;
+    }
     return 0;
 }

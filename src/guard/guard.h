@@ -20,6 +20,9 @@ enum guard_use {
 /* In the name of a crash file that crashes under the guard only. */
 #define GUARD_MARK ",heap-guard"
 
+/* The guard's code would be traced with the program's. */
+#define GUARD_NO_UNSET_IF_STATIC "--detect unset cannot work in a program that is linked statically"
+
 struct guard;
 
 /*
@@ -35,22 +38,28 @@ const struct preload *guard_preload(const struct guard *guard);
 /* What those runs use from now on, and what they have reported. */
 struct guard_control *guard_control(const struct guard *guard);
 const char *guard_library_path(const struct guard *guard);
+/* The program as it is; its guarded runs use a copy if guard_preload names one. */
+const char *guard_program_path(const struct guard *guard);
+
+/* With the alignment that the program is known to need, and the present excuses. */
+struct guard_setting guard_setting(const struct guard *guard, enum guard_layout layout,
+                                   bool patterned);
+/* Sets the errors that examinations go past from now on. */
+void guard_excuse(struct guard *guard, const struct guard_excuses *excuses);
 
 struct guard_verdict {
     enum outcome outcome;         /* a crash is no artefact of misalignment */
     int signal;                   /* of a crash */
     struct guard_setting setting; /* that shows it */
     const struct fault *fault;    /* as in struct ending */
+    uint32_t complaint;           /* as in struct guard_control */
     bool learned;                 /* more callers get aligned blocks from now on */
 };
 
-/* Sets GUARD_END, with the alignment that the program is known to need. */
-void guard_rest(struct guard *guard);
-/* Runs an input natively under the guard: once, unless something needs explaining. Then it rests.
- */
+/* Runs an input natively under the guard: once, unless something needs explaining. */
 int guard_examine(struct guard *guard, struct bytes input, enum guard_layout layout,
                   unsigned timeout_ms, struct guard_verdict *out, struct error *err);
-/* Tries GUARD_END and then, unless that found something, GUARD_START. */
+/* Tries GUARD_END, GUARD_START, and GUARD_END with the pattern, until one finds something. */
 int guard_examine_fully(struct guard *guard, struct bytes input, unsigned timeout_ms,
                         struct guard_verdict *out, struct error *err);
 

@@ -11,9 +11,6 @@
 #include "base/memory.h"
 #include "guard/abi.h"
 
-extern const uint8_t guard_library_image[];
-extern const uint64_t guard_library_size;
-
 static bool is_current(const char *path)
 {
     struct bytes old = {0};

@@ -2,7 +2,12 @@
 #ifndef GUARD_LIBRARY_H
 #define GUARD_LIBRARY_H
 
+#include <stdint.h>
+
 #include "base/error.h"
+
+extern const uint8_t guard_library_image[];
+extern const uint64_t guard_library_size;
 
 /*
  * Puts it in the user's cache, or failing that among the temporary files. It stays there, since

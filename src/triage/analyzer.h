@@ -12,11 +12,18 @@ struct finding {
     bool is_guarded; /* `crash` was seen under the heap guard, with `setting` */
     bool is_native;  /* the input crashes the program as it is */
     struct guard_setting setting;
-    struct inspection seen; /* unless its outcome is a crash, the above means nothing */
+    struct guard_excuse excuse; /* that lets a guarded run go past it; may be empty */
+    struct inspection seen;     /* unless its outcome is a crash, the above means nothing */
 };
 
+/* Whether it is a branch on unset memory, which takes two runs to see and crashes neither. */
+static inline bool finding_is_unset(const struct finding *finding)
+{
+    return finding->is_guarded && finding->seen.crash.has_block &&
+           finding->seen.crash.kind == CRASH_UNINITIALISED_VALUE;
+}
+
 struct analyzer;
-struct guard_excuses;
 
 /*
  * It starts nothing until it is used. The strings of `target` must outlive it, and so must `guard`;

@@ -1,5 +1,7 @@
 #include "triage/diagnose.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -40,8 +42,9 @@ static void note_block(const struct tracee *tracee, const struct guard_block *bl
                        struct crash *crash)
 {
     crash->has_block = true;
-    crash->block_start = block->start;
-    crash->block_size = block->size;
+    crash->block_start = block->span.start;
+    crash->block_size = block->span.size;
+    crash->block_site = block->site;
     for (size_t i = 0; i < GUARD_FRAMES && block->allocated_at[i]; i++)
         crash->allocated_at.of[crash->allocated_at.count++] =
             tracee_site(tracee, crash, block->allocated_at[i], true);
@@ -52,18 +55,33 @@ static void note_block(const struct tracee *tracee, const struct guard_block *bl
 
 static bool read_guard(const struct tracee *tracee, struct guard_state *state)
 {
-    uint64_t address = tracee_symbol(tracee, GUARD_LIBRARY_NAME, GUARD_STATE_SYMBOL);
+    return remote_read(tracee->tid, GUARD_STRICT_BASE, state, sizeof(*state)) == sizeof(*state) &&
+           state->magic == GUARD_STATE_MAGIC;
+}
 
-    return address && remote_read(tracee->tid, address, state, sizeof(*state)) == sizeof(*state);
+/* In the copy of a static program, the guard's code lies after the program's in one file. */
+static void name_guards_frames(const struct tracee *tracee, struct crash *crash)
+{
+    struct guard_state state;
+
+    if (!read_guard(tracee, &state))
+        return;
+    struct site end = tracee_site(tracee, crash, state.code_end, true);
+    uint64_t start = end.vaddr - (state.code_end - state.code_start);
+    for (struct site *site = crash->stack.of; start && site < crash->stack.of + crash->stack.count;
+         site++)
+        if (site->module == end.module && site->vaddr >= start)
+            *site = (struct site){crash_module(crash, GUARD_LIBRARY_NAME), site->is_caller,
+                                  site->vaddr - start, .slot = site->slot};
 }
 
 static bool is_guards_complaint(const struct tracee *tracee, struct crash *crash)
 {
     static const enum crash_kind kinds[] = {
-        [GUARD_WROTE_AFTER] = CRASH_HEAP_OVERFLOW,
-        [GUARD_WROTE_BEFORE] = CRASH_HEAP_UNDERFLOW,
-        [GUARD_FREED_TWICE] = CRASH_DOUBLE_FREE,
-        [GUARD_FREED_NO_BLOCK] = CRASH_INVALID_FREE,
+        [GUARD_WROTE_AFTER] = CRASH_HEAP_OVERFLOW,     [GUARD_WROTE_BEFORE] = CRASH_HEAP_UNDERFLOW,
+        [GUARD_FREED_TWICE] = CRASH_DOUBLE_FREE,       [GUARD_FREED_NO_BLOCK] = CRASH_INVALID_FREE,
+        [GUARD_WROTE_FREED] = CRASH_USE_AFTER_FREE,    [GUARD_LEAKED] = CRASH_MEMORY_LEAK,
+        [GUARD_MADE_LAST] = CRASH_UNINITIALISED_VALUE,
     };
     struct guard_state state;
     struct guard_block block;
@@ -79,6 +97,14 @@ static bool is_guards_complaint(const struct tracee *tracee, struct crash *crash
     crash->access = crash->found_late ? ACCESS_WRITE : ACCESS_NONE;
     if (find_block(tracee, &state, state.address, &block))
         note_block(tracee, &block, crash);
+    if (crash->kind == CRASH_MEMORY_LEAK) {
+        crash->found_late = true;
+        crash->has_address = false;
+        crash->stack = crash->allocated_at;
+        snprintf(crash->message, sizeof(crash->message),
+                 "nothing points to a block of %" PRIu64 " byte%s at exit", crash->block_size,
+                 crash->block_size == 1 ? "" : "s");
+    }
     return true;
 }
 
@@ -91,13 +117,14 @@ static bool is_heap_fault(const struct tracee *tracee, uint64_t pointer, struct 
     if (!crash->has_address || !read_guard(tracee, &state) ||
         !find_block(tracee, &state, crash->address, &block))
         return false;
-    if (find_block(tracee, &state, pointer, &meant) && pointer - meant.start <= meant.size)
+    if (find_block(tracee, &state, pointer, &meant) &&
+        pointer - meant.span.start <= meant.span.size)
         block = meant;
-    if (!block.freed && crash->address - block.start < block.size)
+    if (!block.span.freed && crash->address - block.span.start < block.span.size)
         return false;
-    crash->kind = block.freed                    ? CRASH_USE_AFTER_FREE
-                  : crash->address < block.start ? CRASH_HEAP_UNDERFLOW
-                                                 : CRASH_HEAP_OVERFLOW;
+    crash->kind = block.span.freed                    ? CRASH_USE_AFTER_FREE
+                  : crash->address < block.span.start ? CRASH_HEAP_UNDERFLOW
+                                                      : CRASH_HEAP_OVERFLOW;
     note_block(tracee, &block, crash);
     return true;
 }
@@ -186,6 +213,7 @@ void diagnose_signal(pid_t tid, const siginfo_t *info, const char *last_words, s
         classify_memory_fault(&tracee, pointer, out);
     else if (!out->was_raised && (signal == SIGFPE || signal == SIGILL))
         out->kind = signal == SIGFPE ? CRASH_ARITHMETIC : CRASH_ILLEGAL_INSTRUCTION;
+    name_guards_frames(&tracee, out);
     tracee_close(&tracee);
 }
 

@@ -1,6 +1,9 @@
 #include "fuzz/findings/crashes.h"
 
 #include <signal.h>
+#include <string.h>
+
+#include "fuzz/findings/guard_notes.h"
 
 /* Files for one bug: for differing paths, for differing stacks, and if its place says little. */
 #define MAX_PATHS 4
@@ -20,7 +23,27 @@ struct suspect {
     struct symptom symptom;
     const struct hits *path; /* NULL if its trace is damaged */
     uint32_t run_us;
+    const struct alarm *alarm; /* NULL unless it is under the guard */
 };
+
+/* It owns its input and its fault. */
+struct waiting_alarm {
+    struct bytes input;
+    struct alarm alarm;
+    struct hits path;
+    bool has_path;
+    uint32_t run_us;
+};
+
+static void free_alarms(struct crashes *crashes)
+{
+    for (size_t i = 0; i < crashes->alarms.count; i++) {
+        free(crashes->alarms.items[i].input.data);
+        free((void *)crashes->alarms.items[i].alarm.symptom.fault);
+        hits_free(&crashes->alarms.items[i].path);
+    }
+    crashes->alarms.count = 0;
+}
 
 void crashes_init(struct crashes *crashes, struct findings *findings)
 {
@@ -35,6 +58,8 @@ void crashes_free(struct crashes *crashes)
         map_free(&crashes->bugs.items[i].stacks);
     }
     array_free(&crashes->bugs);
+    free_alarms(crashes);
+    array_free(&crashes->alarms);
     path_set_free(&crashes->examined[0]);
     path_set_free(&crashes->examined[1]);
     signatures_free(&crashes->signatures);
@@ -64,7 +89,8 @@ static bool is_worth_examining(struct crashes *crashes, const struct suspect *su
     bool is_new_path =
         suspect->path &&
         path_set_is_new(&crashes->examined[suspect->symptom.under_guard], suspect->path);
-    if (is_new_path && !signature->is_exact)
+    /* The guard's alarms may be in most runs, and their inputs go on to the queue anyway. */
+    if (is_new_path && !signature->is_exact && !suspect->symptom.under_guard)
         return true;
     if (!budget_allows(&crashes->optional, runner->spent_us) ||
         !(is_new_path || (signature->is_exact ? adds_path(bug, suspect->path, MAX_PATHS)
@@ -93,11 +119,41 @@ static uint32_t identify(struct crashes *crashes, const struct symptom *symptom,
     return group;
 }
 
-static struct known_bug *learn(struct crashes *crashes, const struct suspect *suspect,
-                               const struct finding *finding)
+/* The last examination's main finding, then its others, then NULL. */
+static const struct finding *finding_at(const struct crashes *crashes,
+                                        const struct analyzer *analyzer, size_t index)
+{
+    size_t n_more = 0;
+    const struct finding *more = analyzer_more_findings(analyzer, &n_more);
+
+    if (index == 0)
+        return &crashes->finding;
+    return crashes->finding.seen.outcome == OUTCOME_CRASHED && index <= n_more ? &more[index - 1]
+                                                                               : NULL;
+}
+
+/* Which of them the campaign's run has shown. The guard's own abort does not say where it was. */
+static const struct finding *finding_for(const struct crashes *crashes,
+                                         const struct suspect *suspect)
+{
+    const struct finding *finding, *likely = &crashes->finding;
+
+    for (size_t i = 0;
+         suspect->alarm && (finding = finding_at(crashes, crashes->findings->analyzer, i)); i++) {
+        struct guard_excuses excused = suspect->alarm->setting.excuses;
+        if (symptom_is_of(&suspect->symptom, finding))
+            return finding;
+        if (guard_excuses_add(&excused, finding->excuse) &&
+            finding->seen.crash.access != ACCESS_READ)
+            likely = finding;
+    }
+    return likely;
+}
+
+static void learn_signature(struct crashes *crashes, const struct suspect *suspect,
+                            const struct finding *finding, uint32_t group)
 {
     struct signature *signature = signatures_find(&crashes->signatures, &suspect->symptom);
-    uint32_t group = identify(crashes, &suspect->symptom, finding);
 
     if (!signature)
         signatures_learn(&crashes->signatures, &suspect->symptom, finding)->bug = group;
@@ -105,7 +161,6 @@ static struct known_bug *learn(struct crashes *crashes, const struct suspect *su
         signature->is_exact = false;
     if (suspect->path)
         path_set_add(&crashes->examined[suspect->symptom.under_guard], suspect->path);
-    return bug_of(crashes, group);
 }
 
 static uint64_t stack_of(const struct finding *finding)
@@ -145,12 +200,19 @@ static bool is_request_to_stop(int signal)
 }
 
 /* Whether a crash that its examination did not show again is no finding at all. */
-static bool is_artefact(const struct metered_runner *runner, const struct suspect *suspect)
+static bool is_artefact(const struct crashes *crashes, const struct suspect *suspect)
 {
-    /* A program that needs aligned blocks has most likely met one that was not. */
-    return is_request_to_stop(suspect->symptom.signal) ||
-           (runner->guard && !suspect->symptom.under_guard &&
-            guard_control(runner->guard)->setting.aligned);
+    const struct alarm *alarm = suspect->alarm;
+
+    if (is_request_to_stop(suspect->symptom.signal))
+        return true;
+    /* Two traces may part by chance; or the program needs aligned blocks, and met one that was not.
+     */
+    return alarm &&
+           (alarm->symptom.complaint >= UNSET_COMPLAINTS ||
+            (!alarm->is_certain &&
+             guard_setting(crashes->guard, GUARD_END, false).aligned & ~alarm->setting.aligned &&
+             alarm->setting.layout == GUARD_END));
 }
 
 /* After a failure the finding shows no crash. */
@@ -158,45 +220,76 @@ static int analyze(struct crashes *crashes, struct analyzer *analyzer, struct by
                    struct error *err)
 {
     analyzer_set_timeout(analyzer, crashes->findings->runner->patience_ms + START_UP_MS);
-    if (analyzer_examine(analyzer, input, &crashes->finding, err) == 0)
-        return 0;
-    crashes->finding.seen.outcome = OUTCOME_EXITED;
-    return -1;
+    if (analyzer_examine(analyzer, input, &crashes->finding, err)) {
+        crashes->finding.seen.outcome = OUTCOME_EXITED;
+        return -1;
+    }
+    const struct finding *finding;
+    for (size_t i = 0;
+         analyzer == crashes->findings->analyzer && (finding = finding_at(crashes, analyzer, i));
+         i++)
+        known_errors_add(&crashes->known, finding);
+    return 0;
 }
 
-/* If the examination itself fails, the input is saved all the same. `setting` is that of a guard's
- * crash. */
-static int examine(struct crashes *crashes, const struct suspect *suspect, struct input_meta meta,
-                   struct guard_setting setting, bool *is_confirmed, struct error *err)
+/* The file is saved once, whatever number of bugs it shows; `name` is NULL until then. */
+static int save(struct crashes *crashes, const struct suspect *suspect,
+                const struct finding *finding, struct input_meta meta, char **name,
+                struct error *err)
 {
-    struct metered_runner *runner = crashes->findings->runner;
-    const struct finding *finding = &crashes->finding;
-    struct error why;
-    int failed = analyze(crashes, crashes->findings->analyzer, suspect->input, &why);
+    const struct output *output = crashes->findings->runner->output;
+    bool is_confirmed = finding->seen.outcome == OUTCOME_CRASHED;
+    bool needs_guard =
+        is_confirmed ? !finding->is_native : suspect->alarm && suspect->alarm->is_certain;
 
-    *is_confirmed = finding->seen.outcome == OUTCOME_CRASHED;
-    struct known_bug *bug = learn(crashes, suspect, finding);
-    if (adds_to(bug, suspect, finding) && (*is_confirmed || !is_artefact(runner, suspect))) {
-        count_file(bug, suspect->path, stack_of(finding));
-        meta.signal = suspect->symptom.signal;
-        meta.guarded = *is_confirmed ? !finding->is_native : suspect->symptom.under_guard;
-        meta.unconfirmed = !*is_confirmed && !meta.guarded;
-        if (findings_save(crashes->findings, SAVED_CRASHES, meta, suspect->input,
-                          *is_confirmed ? finding->setting : setting, err))
-            return -1;
+    meta.signal = suspect->symptom.signal;
+    meta.guarded = needs_guard && !(is_confirmed && crashes->finding.is_native);
+    meta.unconfirmed = !is_confirmed && !needs_guard;
+    if (!*name && findings_save_crash(crashes->findings, meta, suspect->input, name, err))
+        return -1;
+    if (needs_guard)
+        guard_notes_add(output, crashes->guard, *name,
+                        is_confirmed ? &finding->setting : &suspect->alarm->setting,
+                        is_confirmed && finding_is_unset(finding));
+    return 0;
+}
+
+/* If the examination itself fails, the input is saved all the same. */
+static int examine(struct crashes *crashes, const struct suspect *suspect, struct input_meta meta,
+                   bool *is_confirmed, struct error *err)
+{
+    struct analyzer *analyzer = crashes->findings->analyzer;
+    struct error why;
+    int failed = analyze(crashes, analyzer, suspect->input, &why), result = 0;
+    const struct finding *finding, *shown = finding_for(crashes, suspect);
+    char *name = NULL;
+
+    *is_confirmed = crashes->finding.seen.outcome == OUTCOME_CRASHED;
+    for (size_t i = 0; result == 0 && (finding = finding_at(crashes, analyzer, i)); i++) {
+        uint32_t group = identify(crashes, &suspect->symptom, finding);
+        struct known_bug *bug = bug_of(crashes, group);
+        if (finding == shown)
+            learn_signature(crashes, suspect, finding, group);
+        /* An error that this input merely shares with others is no reason to keep it. */
+        if ((finding == shown || bug->n_files == 0) && adds_to(bug, suspect, finding) &&
+            (*is_confirmed || !is_artefact(crashes, suspect))) {
+            count_file(bug, suspect->path, stack_of(finding));
+            result = save(crashes, suspect, finding, meta, &name, err);
+        }
     }
-    if (failed)
+    free(name);
+    if (failed && result == 0)
         *err = why;
-    return failed;
+    return failed | result;
 }
 
 static struct suspect suspect_of(const struct metered_runner *runner, struct bytes input,
                                  const struct run *run)
 {
     return (struct suspect){input,
-                            {run->ending.status, run->ending.fault, false},
+                            {run->ending.status, .fault = run->ending.fault},
                             run->quality == TRACE_COMPLETE ? run->hits : NULL,
-                            metered_cost_us(runner, run)};
+                            .run_us = metered_cost_us(runner, run)};
 }
 
 int crashes_take(struct crashes *crashes, struct bytes input, struct run *run,
@@ -212,7 +305,7 @@ int crashes_take(struct crashes *crashes, struct bytes input, struct run *run,
     if (metered_libipt_has_time(runner, true))
         metered_decode_with_libipt(runner, input, run);
     suspect = suspect_of(runner, input, run);
-    if (examine(crashes, &suspect, meta, (struct guard_setting){0}, &is_confirmed, err))
+    if (examine(crashes, &suspect, meta, &is_confirmed, err))
         return -1;
     /* Restoring a process may be to blame; if so, the runner finds out and stops doing that. */
     struct run copy = *run;
@@ -220,28 +313,65 @@ int crashes_take(struct crashes *crashes, struct bytes input, struct run *run,
                         : runner_rerun_fresh(runner->inner, input, runner->patience_ms, &copy, err);
 }
 
-int crashes_take_guarded(struct crashes *crashes, struct bytes input,
-                         const struct guard_verdict *verdict, struct input_meta meta,
-                         struct error *err)
+static struct suspect suspect_in(const struct waiting_alarm *waiting)
+{
+    return (struct suspect){waiting->input, waiting->alarm.symptom,
+                            waiting->has_path ? &waiting->path : NULL, waiting->run_us,
+                            &waiting->alarm};
+}
+
+void crashes_note(struct crashes *crashes, struct bytes input, const struct alarm *alarm,
+                  const struct run *run)
 {
     struct metered_runner *runner = crashes->findings->runner;
-    struct run run;
-    bool is_confirmed;
+    struct suspect suspect =
+        run ? suspect_of(runner, input, run) : (struct suspect){.input = input};
+    const struct fault *fault = alarm->symptom.fault;
 
     runner->output->stats.total_crashes++;
-    if (findings_have(crashes->findings, input))
-        return 0;
-    /* The run below may use the guard too. */
-    struct fault *fault = verdict->fault ? mem_copy(verdict->fault, sizeof(*fault)) : NULL;
-    int result = metered_run(runner, input, runner->patience_ms, &run, err);
-    struct suspect suspect =
-        result ? (struct suspect){.input = input} : suspect_of(runner, input, &run);
-    suspect.symptom = (struct symptom){verdict->signal, fault, .under_guard = true};
-    if (is_worth_examining(crashes, &suspect) &&
-        examine(crashes, &suspect, meta, verdict->setting, &is_confirmed, err))
-        result = -1;
-    free(fault);
+    suspect.symptom = alarm->symptom;
+    for (size_t i = 0; i < crashes->alarms.count; i++) {
+        const struct waiting_alarm *other = &crashes->alarms.items[i];
+        if (symptom_key(&other->alarm.symptom) == symptom_key(&alarm->symptom) &&
+            other->input.size == input.size &&
+            memcmp(other->input.data, input.data, input.size) == 0)
+            return;
+    }
+    if (!is_worth_examining(crashes, &suspect))
+        return;
+    struct waiting_alarm waiting = {{mem_copy(input.data, input.size), input.size},
+                                    *alarm,
+                                    .has_path = suspect.path,
+                                    suspect.run_us};
+    waiting.alarm.symptom.fault = fault ? mem_copy(fault, sizeof(*fault)) : NULL;
+    if (suspect.path)
+        hits_copy(&waiting.path, suspect.path);
+    array_push(&crashes->alarms, waiting);
+}
+
+int crashes_settle(struct crashes *crashes, const struct origin *origin, struct error *err)
+{
+    struct metered_runner *runner = crashes->findings->runner;
+    size_t n_signatures = crashes->signatures.list.count;
+    bool is_confirmed;
+    int result = 0;
+
+    for (size_t i = 0; i < crashes->alarms.count && result == 0; i++) {
+        struct suspect suspect = suspect_in(&crashes->alarms.items[i]);
+        const struct signature *signature = signatures_find(&crashes->signatures, &suspect.symptom);
+        /* An alarm before it may have explained it. */
+        if (!findings_have(crashes->findings, suspect.input) &&
+            (!signature || signature < crashes->signatures.list.items + n_signatures))
+            result =
+                examine(crashes, &suspect, output_meta(runner->output, origin), &is_confirmed, err);
+    }
+    free_alarms(crashes);
     return result;
+}
+
+int crashes_learn_excuses(struct crashes *crashes, struct bytes input, struct error *err)
+{
+    return analyze(crashes, crashes->findings->analyzer, input, err);
 }
 
 static int recall(struct crashes *crashes, struct bytes input, struct analyzer *earlier,
@@ -249,7 +379,7 @@ static int recall(struct crashes *crashes, struct bytes input, struct analyzer *
 {
     struct metered_runner *runner = crashes->findings->runner;
     struct run run = {.quality = TRACE_TRUNCATED, .hits = &(struct hits){0}};
-    const struct finding *finding = &crashes->finding;
+    const struct finding *finding;
 
     if (!earlier && metered_run(runner, input, runner->patience_ms, &run, err))
         return -1;
@@ -263,16 +393,19 @@ static int recall(struct crashes *crashes, struct bytes input, struct analyzer *
             path_set_add(&crashes->examined[0], suspect.path);
         return 0;
     }
-    if (analyze(crashes, earlier ? earlier : crashes->findings->analyzer, input, err))
+    struct analyzer *analyzer = earlier ? earlier : crashes->findings->analyzer;
+    if (analyze(crashes, analyzer, input, err))
         return earlier ? 0 : -1; /* a program that is gone by now is for triage to report */
-    if (crashed) {
-        count_file(learn(crashes, &suspect, finding), suspect.path, stack_of(finding));
-    } else if (finding->seen.outcome == OUTCOME_CRASHED) {
-        count_file(bug_of(crashes, identify(crashes, &suspect.symptom, finding)), suspect.path,
-                   stack_of(finding));
-        if (suspect.path)
-            path_set_add(&crashes->examined[1], suspect.path);
+    if (!crashed && crashes->finding.seen.outcome != OUTCOME_CRASHED)
+        return 0;
+    for (size_t i = 0; (finding = finding_at(crashes, analyzer, i)); i++) {
+        uint32_t group = identify(crashes, &suspect.symptom, finding);
+        if (crashed && i == 0)
+            learn_signature(crashes, &suspect, finding, group);
+        count_file(bug_of(crashes, group), suspect.path, stack_of(finding));
     }
+    if (!crashed && suspect.path)
+        path_set_add(&crashes->examined[1], suspect.path);
     return 0;
 }
 
@@ -284,5 +417,6 @@ int crashes_recall(struct crashes *crashes, const struct saved_file *file, struc
     findings_adopt(crashes->findings, SAVED_CRASHES, file, &input);
     int result = input.data ? recall(crashes, input, earlier, err) : 0;
     free(input.data);
+    free_alarms(crashes);
     return result;
 }

@@ -4,7 +4,6 @@
 #include <time.h>
 
 #include "base/hash.h"
-#include "fuzz/findings/guard_notes.h"
 
 void findings_free(struct findings *findings)
 {
@@ -27,29 +26,44 @@ static void count_file(struct findings *findings, enum saved_kind kind, uint32_t
     stats->unconfirmed_crashes += unconfirmed;
 }
 
+static int save(struct findings *findings, enum saved_kind kind, struct input_meta meta,
+                struct bytes input, char **name, struct error *err)
+{
+    struct folder *folder = findings->runner->output->folder;
+
+    meta.id = findings->next_id[kind];
+    if (journal_save(folder, kind, &meta, input, name, err))
+        return -1;
+    folder_flush(folder, *name);
+    map_put(&findings->contents, hash_bytes(input.data, input.size), 0);
+    count_file(findings, kind, meta.id, meta.unconfirmed);
+    return 0;
+}
+
+int findings_save_crash(struct findings *findings, struct input_meta meta, struct bytes input,
+                        char **name, struct error *err)
+{
+    struct output *output = findings->runner->output;
+
+    if (save(findings, SAVED_CRASHES, meta, input, name, err))
+        return -1;
+    char *path = folder_path(output->folder, *name);
+    output->stats.last_crash = (uint64_t)time(NULL);
+    findings->n_confirmed_now += !meta.unconfirmed;
+    output->listener->crash(output->listener->context, path);
+    free(path);
+    return 0;
+}
+
 int findings_save(struct findings *findings, enum saved_kind kind, struct input_meta meta,
                   struct bytes input, struct guard_setting setting, struct error *err)
 {
-    struct metered_runner *runner = findings->runner;
     char *name;
 
-    meta.id = findings->next_id[kind];
-    if (journal_save(runner->output->folder, kind, &meta, input, &name, err))
+    (void)setting;
+    if (save(findings, kind, meta, input, &name, err))
         return -1;
-    folder_flush(runner->output->folder, name);
-    map_put(&findings->contents, hash_bytes(input.data, input.size), 0);
-    count_file(findings, kind, meta.id, meta.unconfirmed);
-    if (meta.guarded)
-        guard_notes_add(runner->output, name, setting);
-    if (kind == SAVED_HANGS) {
-        runner->output->stats.last_hang = (uint64_t)time(NULL);
-    } else {
-        char *path = folder_path(runner->output->folder, name);
-        runner->output->stats.last_crash = (uint64_t)time(NULL);
-        findings->n_confirmed_now += !meta.unconfirmed;
-        runner->output->listener->crash(runner->output->listener->context, path);
-        free(path);
-    }
+    findings->runner->output->stats.last_hang = (uint64_t)time(NULL);
     free(name);
     return 0;
 }

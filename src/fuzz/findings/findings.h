@@ -19,7 +19,9 @@ void findings_free(struct findings *findings);
 
 bool findings_have(const struct findings *findings, struct bytes input);
 
-/* Saves an input under the next id. `setting` shows a crash that `meta` says is the guard's. */
+/* These save an input under the next id. `name` is relative to the folder; the caller frees it. */
+int findings_save_crash(struct findings *findings, struct input_meta meta, struct bytes input,
+                        char **name, struct error *err);
 int findings_save(struct findings *findings, enum saved_kind kind, struct input_meta meta,
                   struct bytes input, struct guard_setting setting, struct error *err);
 

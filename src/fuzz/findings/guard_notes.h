@@ -6,6 +6,7 @@
 #include "guard/guard.h"
 
 /* `name` is relative to the folder. A failure is only worth a warning: triage needs no notes. */
-void guard_notes_add(const struct output *output, const char *name, struct guard_setting setting);
+void guard_notes_add(const struct output *output, const struct guard *guard, const char *name,
+                     const struct guard_setting *setting, bool is_unset);
 
 #endif

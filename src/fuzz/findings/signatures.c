@@ -21,7 +21,8 @@ static bool is_wild_jump(const struct fault *fault)
 uint64_t symptom_key(const struct symptom *symptom)
 {
     const struct fault *fault = symptom->fault;
-    uint64_t key = (uint64_t)symptom->signal << 1 | symptom->under_guard;
+    uint64_t key =
+        (uint64_t)symptom->complaint << 8 | (uint64_t)symptom->signal << 1 | symptom->under_guard;
 
     if (!fault || is_wild_jump(fault))
         return hash_mix(key);
@@ -94,6 +95,12 @@ static bool take_words(struct signature *signature, const struct fault *fault,
     return true;
 }
 
+bool symptom_is_of(const struct symptom *symptom, const struct finding *finding)
+{
+    return finding->seen.outcome == OUTCOME_CRASHED && symptom->fault &&
+           take_words(&(struct signature){0}, symptom->fault, &finding->seen.crash);
+}
+
 /* Where memory was corrupted earlier, or only a message tells, the stack does not settle the bug.
  */
 static bool is_settled_by_stack(const struct finding *finding)
@@ -109,12 +116,14 @@ static bool is_settled_by_stack(const struct finding *finding)
 struct signature *signatures_learn(struct signatures *signatures, const struct symptom *symptom,
                                    const struct finding *finding)
 {
-    struct signature signature = {.n_seen = 1, .next_due = 2};
+    struct signature signature = {.n_seen = 1, .next_due = 2, .excuse = finding->excuse};
     bool is_explained = finding->seen.outcome == OUTCOME_CRASHED && symptom->fault &&
                         take_words(&signature, symptom->fault, &finding->seen.crash);
     uint64_t key = is_explained ? symptom_key(symptom) : loose_key(symptom);
 
-    signature.is_exact = is_explained && !symptom->under_guard && is_settled_by_stack(finding);
+    signature.is_exact =
+        is_explained && (symptom->under_guard ? finding->seen.crash.has_block && !symptom->complaint
+                                              : is_settled_by_stack(finding));
     signature.next = map_get(&signatures->first, key);
     map_put(&signatures->first, key, (uint32_t)signatures->list.count);
     array_push(&signatures->list, signature);

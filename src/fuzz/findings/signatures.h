@@ -22,12 +22,15 @@ struct symptom {
     int signal;
     const struct fault *fault; /* may be NULL */
     bool under_guard;
+    uint32_t complaint; /* as in struct guard_control */
 };
 
 struct signature {
     uint32_t bug;  /* the owner's number for it */
     bool is_exact; /* it settles the kind and the place; otherwise other bugs may share it */
     uint64_t n_seen, next_due;
+    struct guard_excuse excuse; /* of a symptom under the guard */
+    uint64_t n_unexcused;       /* runs that it has cut short */
 
     uint32_t next; /* with the same signal and instruction, or MAP_NONE */
     unsigned n_words;
@@ -48,6 +51,8 @@ uint64_t symptom_key(const struct symptom *symptom);
 
 /* NULL if the symptom is new. */
 struct signature *signatures_find(struct signatures *signatures, const struct symptom *symptom);
+/* Whether the examination saw the same frames as the campaign's run. */
+bool symptom_is_of(const struct symptom *symptom, const struct finding *finding);
 /* Adds the signature of a new symptom, by what its examination found. */
 struct signature *signatures_learn(struct signatures *signatures, const struct symptom *symptom,
                                    const struct finding *finding);

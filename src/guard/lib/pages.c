@@ -1,19 +1,9 @@
 #include "guard/lib/pages.h"
 
-#include <fcntl.h>
-#include <stdlib.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
-/* Guard regions, from Linux 6.13: pages that fault without being a mapping of their own. */
-#define ADVICE_GUARD_INSTALL 102
-#define ADVICE_GUARD_REMOVE 103
-
 #define DEFAULT_MAP_COUNT 65530
 #define FIRST_ARENA_SIZE (UINT64_C(1) << 20)
 #define LARGEST_ARENA_SIZE (UINT64_C(32) << 20)
 #define LARGE_BLOCK_SIZE (256 << 10)
-#define MAX_RESERVED (UINT64_C(1) << 40)
 /* Giving memory back takes a system call, which a short run can do without. */
 #define KEPT_AFTER_FREE (4 << 20)
 
@@ -32,27 +22,33 @@ static uint64_t n_protected, most_protected, reserved, freed;
 static bool lacks_regions;
 
 /* Leaves the program more than half of vm.max_map_count. */
-static uint64_t read_most_protected(void)
+static void take_map_count(const char *line)
 {
-    char text[24] = "";
-    int fd = open("/proc/sys/vm/max_map_count", O_RDONLY | O_CLOEXEC);
-    uint64_t count = fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 ? strtoull(text, NULL, 10) : 0;
+    uint64_t count = 0;
 
-    if (fd >= 0)
-        close(fd);
-    return (count ? count : DEFAULT_MAP_COUNT) / 5 + 1;
+    for (; *line; line++)
+        count = count * 10 + (uint64_t)(*line - '0');
+    most_protected = count / 5 + 1;
 }
 
-static char *map(uint64_t size, int protection, int flags)
+/* All lie in one range, which tells them from the program's own memory. */
+static uint64_t map(uint64_t size, int protection, int flags)
 {
-    char *start = mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+    uint64_t start = size < GUARD_STRICT_SIZE - reserved
+                         ? map_memory(GUARD_STRICT_BASE + 2 * GUARD_PAGE + reserved, size,
+                                      protection, MAP_PRIVATE | flags)
+                         : 0;
 
-    return start == MAP_FAILED ? NULL : start;
+    reserved += start ? round_up(size, GUARD_PAGE) : 0;
+    return start;
 }
 
 void *pages_for_us(uint64_t size)
 {
-    return map(size, PROT_READ | PROT_WRITE, 0);
+    uint64_t start = map(size, PROT_READ | PROT_WRITE, 0);
+
+    reserved += GUARD_PAGE;
+    return (void *)start;
 }
 
 static bool renew(struct arena *arena, enum fence fence, uint32_t run)
@@ -60,21 +56,21 @@ static bool renew(struct arena *arena, enum fence fence, uint32_t run)
     uint64_t size = arena->size && arena->run == run ? arena->size * 2 : FIRST_ARENA_SIZE;
 
     size = size < LARGEST_ARENA_SIZE ? size : LARGEST_ARENA_SIZE;
-    char *start = map(size, PROT_READ | PROT_WRITE, MAP_NORESERVE);
+    uint64_t start = map(size, PROT_READ | PROT_WRITE, MAP_NORESERVE);
     if (!start)
         return false;
     if (size > FIRST_ARENA_SIZE)
-        madvise(start, size, MADV_NOHUGEPAGE);
+        sys(__NR_madvise, start, size, MADV_NOHUGEPAGE);
     /* Only the pieces of a mapping that was written to before it was split can merge again. */
     if (fence == FENCE_PROTECTION)
         *(volatile char *)start = 0;
-    if (fence == FENCE_PROTECTION ? mprotect(start, size, PROT_NONE)
-                                  : madvise(start, size, ADVICE_GUARD_INSTALL)) {
+    if (fence == FENCE_PROTECTION ? sys(__NR_mprotect, start, size, PROT_NONE)
+                                  : sys(__NR_madvise, start, size, ADVICE_GUARD_INSTALL)) {
         lacks_regions |= fence == FENCE_REGION;
-        munmap(start, size);
+        sys(__NR_munmap, start, size);
         return false;
     }
-    *arena = (struct arena){(uint64_t)start, (uint64_t)start + size, size, run};
+    *arena = (struct arena){start, start + size, size, run};
     return true;
 }
 
@@ -82,7 +78,7 @@ static bool renew(struct arena *arena, enum fence fence, uint32_t run)
 static uint64_t reserve(enum fence fence, uint64_t size, uint32_t run)
 {
     if (fence == FENCE_ALONE)
-        return (uint64_t)map(size, PROT_NONE, 0);
+        return map(size, PROT_NONE, 0);
 
     struct arena *arena = &arenas[fence];
     if ((arena->run != run || size > arena->end - arena->next) && !renew(arena, fence, run))
@@ -95,48 +91,51 @@ bool pages_open(struct guard_block *block)
 {
     uint64_t size = block->pages_size + 2 * GUARD_PAGE;
 
-    if (!most_protected)
-        most_protected = read_most_protected();
+    if (!most_protected) {
+        char line[24];
+        most_protected = DEFAULT_MAP_COUNT / 5;
+        read_lines("/proc/sys/vm/max_map_count", '\n', line, sizeof(line), take_map_count);
+    }
     bool is_crowded = n_protected >= most_protected, is_large = size > LARGE_BLOCK_SIZE;
     enum fence fence = is_large ? FENCE_ALONE : is_crowded ? FENCE_REGION : FENCE_PROTECTION;
-    if (reserved + size > MAX_RESERVED || (fence == FENCE_REGION && lacks_regions) ||
+    if ((fence == FENCE_REGION && lacks_regions) ||
         (is_large && n_protected >= most_protected + most_protected / 4))
         return false;
 
     uint64_t start = reserve(fence, size, block->run);
-    void *pages = (void *)(start + GUARD_PAGE);
+    uint64_t pages = start + GUARD_PAGE;
     if (!start)
         return false;
-    if (fence == FENCE_REGION ? madvise(pages, block->pages_size, ADVICE_GUARD_REMOVE)
-                              : mprotect(pages, block->pages_size, PROT_READ | PROT_WRITE)) {
+    if (fence == FENCE_REGION
+            ? sys(__NR_madvise, pages, block->pages_size, ADVICE_GUARD_REMOVE)
+            : sys(__NR_mprotect, pages, block->pages_size, PROT_READ | PROT_WRITE)) {
         if (is_large)
-            munmap((void *)start, size);
+            sys(__NR_munmap, start, size);
         return false;
     }
-    block->pages = (uint64_t)pages;
+    block->pages = pages;
     block->fence = (uint8_t)fence;
     n_protected += fence != FENCE_REGION;
-    reserved += size;
     return true;
 }
 
 void pages_close(const struct guard_block *block, uint32_t run)
 {
-    void *pages = (void *)block->pages;
+    uint64_t pages = block->pages;
 
     if (block->fence == FENCE_REGION) {
-        madvise(pages, block->pages_size, ADVICE_GUARD_INSTALL);
+        sys(__NR_madvise, pages, block->pages_size, ADVICE_GUARD_INSTALL);
         return;
     }
     freed += block->pages_size;
     bool gives_back = freed > KEPT_AFTER_FREE && block->run == run;
     if (gives_back && block->fence == FENCE_ALONE) {
         /* A new mapping is no longer counted, and so merges with its neighbours. */
-        n_protected -= mmap(pages, block->pages_size, PROT_NONE,
-                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == pages;
+        n_protected -=
+            map_memory(pages, block->pages_size, PROT_NONE, MAP_PRIVATE | MAP_FIXED) == pages;
         return;
     }
-    n_protected -= mprotect(pages, block->pages_size, PROT_NONE) == 0;
+    n_protected -= sys(__NR_mprotect, pages, block->pages_size, PROT_NONE) == 0;
     if (gives_back)
-        madvise(pages, block->pages_size, MADV_DONTNEED);
+        sys(__NR_madvise, pages, block->pages_size, MADV_DONTNEED);
 }

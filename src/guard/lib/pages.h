@@ -2,7 +2,7 @@
 #ifndef GUARD_LIB_PAGES_H
 #define GUARD_LIB_PAGES_H
 
-#include "guard/abi.h"
+#include "guard/lib/basics.h"
 
 /* Sets `pages` and `fence` for the block's `pages_size` and `run`, unless there is no room. */
 bool pages_open(struct guard_block *block);

@@ -5,12 +5,13 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "cli/cli.h"
+#include "cli/commands.h"
 
 /* Names without "AFL_", between blanks. One that ends with '_' stands for all that begin so. */
 static const char honoured[] =
     " AUTORESUME BENCH_UNTIL_CRASH CRASH_EXITCODE EXIT_ON_TIME HANG_TMOUT INPUT_LEN_MAX "
-    "INPUT_LEN_MIN NO_AFFINITY NO_UI PRELOAD SYNC_TIME TMPDIR ";
+    "INPUT_LEN_MIN NO_AFFINITY NO_UI PRELOAD SYNC_TIME TMPDIR "
+    "CUSTOM_MUTATOR_LIBRARY CUSTOM_MUTATOR_ONLY DISABLE_TRIM NO_TRIM ";
 /* They ask for what we do anyway, lift a check that we lack, or are for other tools of AFL++. */
 static const char harmless[] =
     " CRASHING_SEEDS_AS_NEW_CRASH IGNORE_SEED_PROBLEMS SKIP_CRASHES TRY_AFFINITY IMPORT_FIRST "
@@ -18,7 +19,7 @@ static const char harmless[] =
     "IGNORE_PROBLEMS_COVERAGE IGNORE_UNKNOWN_ENVS NO_WARN_INSTABILITY NO_CPU_RED NO_CRASH_README "
     "MAP_SIZE MAPSIZE TESTCACHE_ FORKSRV_INIT_TMOUT NO_FASTRESUME PATH QUIET PIZZA_MODE CC CXX AS "
     "CC_COMPILER REAL_ LLVM_ GCC_ HARDEN DONT_OPTIMIZE NO_BUILTIN USE_ASAN USE_MSAN USE_TSAN "
-    "USE_UBSAN USE_LSAN USE_CFISAN CMIN_ TMIN_ ";
+    "USE_UBSAN USE_LSAN USE_CFISAN CMIN_ TMIN_ POST_PROCESS_KEEP_ORIGINAL ";
 
 static bool is_listed(const char *list, const char *name, size_t length)
 {
@@ -55,6 +56,12 @@ static const char *advice_for(const char *name, size_t length)
 
 void afl_variables_warn(void)
 {
+    const char *module = getenv("AFL_PYTHON_MODULE");
+
+    /* Its seeds may be in a format of its own, so to go on without it would waste the campaign. */
+    if (module && module[0])
+        cli_misuse(&fuzz_command, "AFL_PYTHON_MODULE cannot be honoured: only mutators in shared "
+                                  "libraries run, from AFL_CUSTOM_MUTATOR_LIBRARY");
     for (char **variable = environ; *variable; variable++) {
         if (strncmp(*variable, "AFL_", 4) != 0)
             continue;

@@ -275,6 +275,20 @@ static void draw_title(struct pen *pen)
     end_line(pen);
 }
 
+/* The line is blank until something has been learnt. */
+static void draw_fields(struct pen *pen)
+{
+    const struct stats *s = pen->frame->stats;
+    struct panel panel = {0};
+
+    add(&panel, "fields learnt", PLAIN,
+        "lengths %" PRIu64 ", offsets %" PRIu64 ", checksums %" PRIu64 "%s%s", s->most_lengths,
+        s->most_offsets, s->most_checksums, s->checksum_kinds[0] ? ": " : "", s->checksum_kinds);
+    if (s->most_lengths || s->most_offsets || s->most_checksums)
+        put_figure(pen, &panel, 0, 1, FULL_WIDTH);
+    end_line(pen);
+}
+
 static void draw_side_by_side(struct pen *pen, const struct panel *panels, size_t count)
 {
     for (const struct panel *left = panels; left < panels + count; left += 2) {
@@ -318,7 +332,7 @@ void status_frame_draw(const struct frame *frame, FILE *out)
         draw_side_by_side(&pen, panels, COUNT_OF(panels));
     else
         draw_stacked(&pen, panels, COUNT_OF(panels));
-    end_line(&pen);
+    draw_fields(&pen);
     for (size_t i = 0; i < FRAME_MESSAGES; i++) {
         put(&pen, PLAIN, " ", frame->columns);
         put(&pen, WORRYING, frame->messages[i] ? frame->messages[i] : "", frame->columns);

@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/guarded_run.h"
 #include "cli/meter.h"
+#include "fuzz/mend/lone_mender.h"
 #include "triage/describe.h"
 #include "triage/minimise.h"
 
@@ -21,6 +22,7 @@ static const char help[] =
     "Makes an input shorter, and turns the bytes that do not matter into '0'. An input that\n"
     "crashes, if only under the heap guard, keeps its bug; one that times out (after 1 s, unless\n"
     "-t says otherwise) still does; any other keeps its edges. Ctrl-C saves the best so far.\n"
+    "Checksums and lengths in the input are found first, and kept right.\n"
     "\n"
     "  -i FILE                 the input\n"
     "  -o FILE                 where the result goes\n"
@@ -42,6 +44,7 @@ struct job {
     struct runner *runner;
     struct ending ending;
     struct hits edges, unstable;
+    struct lone_mender mender;
 };
 
 static void parse_options(int argc, char **argv, struct job *job)
@@ -166,6 +169,34 @@ static int choose_test(struct job *job, struct minimiser *minimiser, struct erro
     return 0;
 }
 
+static void mend(void *context, struct bytes candidate, struct input_layout *layout)
+{
+    struct job *job = context;
+
+    lone_mender_mend(&job->mender, candidate, layout);
+}
+
+/* A crash can be shortened without a tracer, only less well. */
+static void learn_fields(struct job *job, struct minimiser *minimiser)
+{
+    struct input_layout *layout = &minimiser->layout;
+    struct error err;
+
+    if (job->input.size == 0 || job->input.size > MAX_INPUT_SIZE)
+        return;
+    if (!job->runner && runner_open(&job->run.tracer, NULL, &job->runner, &err)) {
+        cli_note("checksums and lengths are not kept right: %s", err.cause);
+        return;
+    }
+    job->mender = (struct lone_mender){job->runner, analyzer_supervisor(job->analyzer),
+                                       job->run.timeout_ms, .stop = minimiser->stop};
+    lone_mender_study(&job->mender, job->input, layout);
+    size_t n_sizes = layout_count(layout, LAYOUT_LENGTH) + layout_count(layout, LAYOUT_OFFSET);
+    if (layout->fields.count)
+        fprintf(stderr, "mending checksums: %zu, lengths and offsets: %zu\n",
+                layout->fields.count - n_sizes, n_sizes);
+}
+
 /* Before the work, so that none is lost; and without emptying it, since it may be the input. */
 static int open_output(const struct job *job, struct error *err)
 {
@@ -179,7 +210,7 @@ static int open_output(const struct job *job, struct error *err)
 
 static int shrink(struct job *job, struct error *err)
 {
-    struct minimiser minimiser = {.context = job};
+    struct minimiser minimiser = {.mend = mend, .context = job};
     size_t first_size = job->input.size;
     struct stat st;
 
@@ -187,14 +218,17 @@ static int shrink(struct job *job, struct error *err)
     if (fd < 0)
         return -1;
     minimiser.stop = meter_catch_interrupt();
+    learn_fields(job, &minimiser);
     int result = minimise(&minimiser, &job->input, err);
+    layout_free(&minimiser.layout);
     meter_clear(&job->meter);
     if (file_write_all(fd, job->input.data, job->input.size) ||
         (fstat(fd, &st) == 0 && S_ISREG(st.st_mode) && ftruncate(fd, (off_t)job->input.size)))
         result = error_errno(err, "cannot write %s", job->output_path);
     else
         fprintf(stderr, "%zu bytes became %zu, in %" PRIu64 " runs%s\n", first_size,
-                job->input.size, job->n_runs, *minimiser.stop || result ? "; stopped early" : "");
+                job->input.size, job->n_runs + job->mender.n_runs,
+                *minimiser.stop || result ? "; stopped early" : "");
     close(fd);
     return result;
 }
@@ -207,6 +241,7 @@ static int run_tmin(int argc, char **argv)
     parse_options(argc, argv, job);
     bool failed =
         file_read(job->input_path, MAX_MINIMISED_SIZE, &job->input, &err) || shrink(job, &err);
+    lone_mender_free(&job->mender);
     runner_close(job->runner);
     guard_close(job->guard);
     analyzer_close(job->analyzer);

@@ -17,6 +17,7 @@ struct campaign {
     const struct campaign_options *options;
     struct risky_list *risky;
     struct dictionary dictionary;
+    struct mutators mutators;
     struct rng rng;
     struct pins pins;
 
@@ -50,7 +51,9 @@ struct campaign_options campaign_defaults(void)
 static void connect_parts(struct campaign *c)
 {
     c->runner = metered_create(c->options, &c->output);
-    c->corpus = (struct corpus){c->options, .queue.cache_limit = QUEUE_CACHE_SIZE};
+    c->runner.mutators = &c->mutators;
+    c->corpus = (struct corpus){
+        c->options, .queue = {.mutators = &c->mutators, .cache_limit = QUEUE_CACHE_SIZE}};
     corpus_forget(&c->corpus);
     c->findings.runner = &c->runner;
     crashes_init(&c->crashes, &c->findings);
@@ -95,6 +98,24 @@ static int open_target(struct campaign *campaign, struct error *err)
     return 0;
 }
 
+static int open_mutators(struct campaign *campaign, struct error *err)
+{
+    const struct campaign_options *options = campaign->options;
+    struct mutators *mutators = &campaign->mutators;
+
+    mutators->min_size = options->min_size;
+    mutators->max_size = options->max_size;
+    if (mutators_open(mutators, options->mutator_libraries, (uint32_t)hash_mix(options->seed), err))
+        return -1;
+    for (size_t i = 0; i < mutators->list.count; i++)
+        listener_say(campaign->output.listener, SEVERITY_NOTE, "custom mutator: %s",
+                     mutators->list.items[i].path);
+    if (!options->only_custom_mutators || mutators_have(mutators, HOOK_FUZZ))
+        return 0;
+    error_set(err, "AFL_CUSTOM_MUTATOR_ONLY is set, but no library has afl_custom_fuzz");
+    return error_remedy(err, "name one in AFL_CUSTOM_MUTATOR_LIBRARY, or unset the variable");
+}
+
 static int open_parts(struct campaign *campaign, struct error *err)
 {
     const struct campaign_options *options = campaign->options;
@@ -107,7 +128,7 @@ static int open_parts(struct campaign *campaign, struct error *err)
         listener_say(listener, SEVERITY_NOTE, "dictionary tokens: %zu",
                      campaign->dictionary.tokens.count);
     if (risky_list_load(options->risky_path, &campaign->risky, err) ||
-        pin(options->cpu, listener, err))
+        pin(options->cpu, listener, err) || open_mutators(campaign, err))
         return -1;
     campaign->progress.risky = campaign->risky;
     return open_target(campaign, err);
@@ -128,6 +149,7 @@ static void close_parts(struct campaign *campaign)
     findings_free(&campaign->findings);
     pins_free(&campaign->pins);
     output_close(&campaign->output);
+    mutators_close(&campaign->mutators);
     dictionary_free(&campaign->dictionary);
     risky_list_free(campaign->risky);
 }

@@ -7,8 +7,6 @@
 #define MAX_KEPT_MISMATCHES 16
 /* The room that the slowest seed has too. */
 #define SLOW_ENTRY_FACTOR 2
-/* The first input and the first crashes; later ones are examined only if they are new. */
-#define MAX_GUARD_LESSONS 64
 /* With the default share, libipt can decode 8 MiB of new finds at once. */
 #define LIBIPT_HEAD_START (UINT64_C(4) << 30)
 #define MAX_TIMEOUT_MS (24 * 3600 * 1000)
@@ -68,37 +66,14 @@ static void count_damage(struct stats *stats, const struct run *run)
     stats->traces_by_quality[run->quality]++;
 }
 
-/* Lets the guard find out which blocks the program needs aligned, before that spoils a run. */
-static int teach_guard(struct metered_runner *runner, struct bytes input, bool *learned,
-                       struct error *err)
-{
-    struct guard_verdict verdict;
-
-    *learned = false;
-    if (!runner->guard || runner->n_guard_lessons == MAX_GUARD_LESSONS)
-        return 0;
-    runner->n_guard_lessons++;
-    if (guard_examine(runner->guard, input, GUARD_END, runner->patience_ms, &verdict, err))
-        return -1;
-    *learned = verdict.learned;
-    return 0;
-}
-
 int metered_run(struct metered_runner *runner, struct bytes input, unsigned timeout_ms,
                 struct run *out, struct error *err)
 {
     const struct edge_view *view = &runner->options->edge_view;
-    bool learned = false;
 
-    if (runner->n_guard_lessons == 0 && teach_guard(runner, input, &learned, err))
+    if (runner->checked_run ? runner->checked_run(runner->checker, input, timeout_ms, out, err)
+                            : runner_run(runner->inner, input, timeout_ms, out, err))
         return -1;
-    do {
-        learned = false;
-        if ((runner->checked_run ? runner->checked_run(runner->checker, input, timeout_ms, out, err)
-                                 : runner_run(runner->inner, input, timeout_ms, out, err)) ||
-            (out->ending.outcome == OUTCOME_CRASHED && teach_guard(runner, input, &learned, err)))
-            return -1;
-    } while (learned);
     if (view->apply)
         out->hits = view->apply(view->context, runner_edges(runner->inner), out->hits);
     runner->output->stats.execs_done++;
@@ -107,7 +82,8 @@ int metered_run(struct metered_runner *runner, struct bytes input, unsigned time
     if (out->ending.outcome == OUTCOME_EXITED)
         runner->traced_bytes += out->trace_size;
     count_damage(&runner->output->stats, out);
-    return 0;
+    mutators_post_run(runner->mutators);
+    return mutators_check(runner->mutators, err);
 }
 
 static void keep_mismatch(struct metered_runner *runner, struct bytes input, uint64_t number)

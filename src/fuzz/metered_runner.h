@@ -3,6 +3,7 @@
 #define FUZZ_METERED_RUNNER_H
 
 #include "base/budget.h"
+#include "fuzz/mutate/custom.h"
 #include "fuzz/options.h"
 #include "fuzz/output.h"
 #include "run/runner.h"
@@ -15,8 +16,7 @@ struct metered_runner {
     int (*checked_run)(void *checker, struct bytes input, unsigned timeout_ms, struct run *out,
                        struct error *err);
     void *checker;
-    struct guard *guard; /* NULL unless every run is under it */
-    unsigned n_guard_lessons;
+    struct mutators *mutators; /* callers post-process; inputs here are the target's */
 
     unsigned usual_timeout_ms; /* for a mutated input */
     unsigned timeout_ms;       /* the same, or more while a slow entry is fuzzed */

@@ -46,17 +46,77 @@ static struct entry *add(struct queue *queue, const struct input_meta *meta)
     return &queue->entries.items[queue->entries.count - 1];
 }
 
+static char *processed_name(const struct entry *entry)
+{
+    return mem_printf(PROCESSED_FOLDER "/%s", file_name(entry->name));
+}
+
+/* With this copy, the queue can be run where the library is not. */
+static int write_processed(struct queue *queue, const struct entry *entry, struct bytes input,
+                           struct error *err)
+{
+    if (!queue->mutators->post_processes)
+        return 0;
+    struct bytes processed = mutators_for_target(queue->mutators, input);
+    char *name = processed_name(entry);
+    bool failed = mutators_check(queue->mutators, err) ||
+                  folder_write(queue->folder, name, processed.data, processed.size, err);
+
+    free(name);
+    return failed ? -1 : 0;
+}
+
+/* NULL if there is no such entry. */
+static char *path_of_id(const struct queue *queue, uint32_t id)
+{
+    for (size_t i = MIN((size_t)id + 1, queue->entries.count); id != ID_NONE && i-- > 0;)
+        if (queue->entries.items[i].id == id)
+            return folder_path(queue->folder, queue->entries.items[i].name);
+    return NULL;
+}
+
+int queue_announce(struct queue *queue, entry_id index, uint32_t parent_id, struct error *err)
+{
+    struct entry *entry = &queue->entries.items[index];
+    struct bytes input;
+
+    if (!queue->mutators->list.count)
+        return 0;
+    char *path = folder_path(queue->folder, entry->name), *parent = path_of_id(queue, parent_id);
+    if (mutators_queue_new_entry(queue->mutators, path, parent))
+        evict(queue, entry);
+    free(parent);
+    free(path);
+    if (mutators_check(queue->mutators, err) || queue_read(queue, index, &input, err))
+        return -1;
+    if (input.size > 0)
+        return write_processed(queue, entry, input, err);
+    error_set(err, "afl_custom_queue_new_entry has emptied %s", entry->name);
+    return error_remedy(err, "repair the custom mutator");
+}
+
+bool queue_is_wanted(struct queue *queue, entry_id index)
+{
+    char *path = folder_path(queue->folder, queue->entries.items[index].name);
+    bool is_wanted = mutators_queue_get(queue->mutators, path);
+
+    free(path);
+    return is_wanted;
+}
+
 int queue_save(struct queue *queue, struct input_meta meta, struct bytes input, struct error *err)
 {
     char *name;
 
     meta.id = queue->next_id;
+    input = mutators_unprocessed(queue->mutators, input);
     if (journal_save(queue->folder, SAVED_QUEUE, &meta, input, &name, err))
         return -1;
     struct entry *entry = add(queue, &meta);
     entry->name = name;
     remember(queue, entry, input);
-    return 0;
+    return queue_announce(queue, (entry_id)queue->entries.count - 1,
+                          meta.origin.source ? ID_NONE : meta.origin.parent, err);
 }
 
 void queue_adopt(struct queue *queue, const struct input_meta *meta, const char *file_name)
@@ -84,9 +144,12 @@ int queue_read(struct queue *queue, entry_id index, struct bytes *out, struct er
 
 int queue_read_for_target(struct queue *queue, entry_id index, struct bytes *out, struct error *err)
 {
-    char *path = folder_path(queue->folder, queue->entries.items[index].name);
+    const struct entry *entry = &queue->entries.items[index];
+    char *name = queue->mutators->post_processes ? processed_name(entry) : mem_strdup(entry->name);
+    char *path = folder_path(queue->folder, name);
     int result = file_read(path, MAX_INPUT_SIZE, out, err);
 
+    free(name);
     free(path);
     return result;
 }
@@ -98,7 +161,7 @@ int queue_rewrite(struct queue *queue, entry_id index, struct bytes input, struc
     if (folder_write(queue->folder, entry->name, input.data, input.size, err))
         return -1;
     remember(queue, entry, input);
-    return 0;
+    return write_processed(queue, entry, input, err);
 }
 
 bool queue_has_held(const struct queue *queue, struct bytes input)

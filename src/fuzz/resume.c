@@ -73,14 +73,26 @@ static int keep_old_target(struct findings *findings, const char *path, const st
     return failed ? -1 : 0;
 }
 
+/* Taken as the target's own format, such a queue would be trimmed away. */
+static int check_format(const struct metered_runner *runner, struct error *err)
+{
+    if (runner->mutators->post_processes || !folder_has(runner->output->folder, PROCESSED_FOLDER))
+        return 0;
+    error_set(err, "the queue is in the format of a custom mutator with a post-process hook");
+    return error_remedy(err,
+                        "set AFL_CUSTOM_MUTATOR_LIBRARY as before, or start a new campaign with "
+                        "-i %s/%s/" PROCESSED_FOLDER,
+                        runner->options->out_path, runner->options->name);
+}
+
 int resume_read(struct findings *findings, bool *changed, struct error *err)
 {
     struct output *output = findings->runner->output;
     const struct campaign_options *options = findings->runner->options;
     char *path = mem_printf("%s/%s", options->out_path, options->name);
     struct manifest old;
-    bool failed = manifest_read(path, &old, err) || read_counters(output, err) ||
-                  keep_old_target(findings, path, &old, err) ||
+    bool failed = manifest_read(path, &old, err) || check_format(findings->runner, err) ||
+                  read_counters(output, err) || keep_old_target(findings, path, &old, err) ||
                   compare_targets(output, &old, changed, err);
 
     manifest_free(&old);
@@ -170,6 +182,10 @@ static int replay_entry(struct evaluator *evaluator, entry_id index, struct timi
 
     origin.parent = entry->id;
     if (queue_read(&corpus->queue, index, &input, err) == 0 && input.size > 0) {
+        if (queue_announce(&corpus->queue, index, ID_NONE, err) ||
+            queue_read(&corpus->queue, index, &input, err))
+            return -1;
+        input = mutators_for_target(runner->mutators, input);
         if (metered_run(runner, input, runner->patience_ms, &run, err))
             return -1;
         if (run_is_sound(&run) && run.hits->n_touched > 0)

@@ -6,7 +6,9 @@
 #include "base/clock.h"
 #include "base/file_list.h"
 #include "base/hash.h"
+#include "fuzz/processed.h"
 #include "store/instances.h"
+#include "store/layouts.h"
 
 #define MIN_INTERVAL_US UINT64_C(1000000)
 /* Looking takes at most a fiftieth of the time, however many files and however slow the disk. */
@@ -27,12 +29,29 @@ static uint64_t mtime_ns(const struct stat *st)
     return (uint64_t)st->st_mtim.tv_sec * 1000000000 + (uint64_t)st->st_mtim.tv_nsec;
 }
 
+/* A peer may know the fields of its entry. They are checked when they are first used. */
+static int import_layout(struct sync *sync, const struct origin *origin, entry_id index,
+                         struct error *err)
+{
+    struct metered_runner *runner = sync->evaluator->runner;
+    char *path = mem_printf("%s/%s", runner->options->out_path, origin->source);
+    struct input_layout layout = {0};
+
+    layouts_read(path, origin->parent, &layout);
+    int result = layouts_write(runner->output->folder,
+                               corpus_entry(sync->evaluator->corpus, index)->id, &layout, err);
+    layout_free(&layout);
+    free(path);
+    return result;
+}
+
 /* A file that is unreadable, empty or too long is passed over, as in AFL++. */
 static int import(struct sync *sync, const char *path, const struct origin *origin,
                   struct error *err)
 {
     const struct campaign_options *options = sync->evaluator->runner->options;
     uint64_t start_us = clock_now_us();
+    struct evaluation verdict = {.entry = ENTRY_NONE};
     struct bytes input = {0};
     struct stat st;
     int result = 0;
@@ -40,7 +59,9 @@ static int import(struct sync *sync, const char *path, const struct origin *orig
     if (stat(path, &st) == 0 && S_ISREG(st.st_mode) &&
         file_read(path, options->max_size, &input, err) == 0 && input.size >= options->min_size &&
         !queue_has_held(&sync->evaluator->corpus->queue, input))
-        result = evaluate(sync->evaluator, input, origin, &(struct evaluation){0}, err);
+        result = evaluate_processed(sync->evaluator, input, origin, &verdict, err);
+    if (result == 0 && verdict.entry != ENTRY_NONE && origin->parent != ID_NONE)
+        result = import_layout(sync, origin, verdict.entry, err);
     free(input.data);
     sync->running_us += clock_now_us() - start_us;
     return result;

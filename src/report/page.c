@@ -44,6 +44,8 @@ static void put_heading(FILE *out, const struct history *history, bool has_cover
     html_printf(out, " &middot; %s &middot; %s%s</p>\n", tracer_phrase(history),
                 is_running ? "running" : "stopped", updated ? date : "");
     fputs("<nav><a href=\"#progress\">Progress</a> <a href=\"#bugs\">Bugs</a> ", out);
+    if (page_has_fields(history))
+        fputs("<a href=\"#fields\">Checksums and lengths</a> ", out);
     if (has_coverage)
         fputs("<a href=\"#frontier\">One branch away</a> <a href=\"#coverage\">Coverage</a> ", out);
     fputs("<a href=\"#instances\">Instances</a></nav>\n", out);
@@ -127,6 +129,8 @@ void page_write(FILE *out, const struct history *history, const struct first_fin
     put_tiles(out, history, first_finds);
     page_charts(out, history, first_finds);
     page_bugs(out, history, first_finds);
+    if (page_has_fields(history))
+        page_fields(out, history);
     if (has_coverage) {
         page_frontier(out, blocks);
         page_coverage(out, blocks);

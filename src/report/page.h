@@ -12,6 +12,9 @@ void page_write(FILE *out, const struct history *history, const struct first_fin
 /* Its sections, each in a file of its own. */
 void page_charts(FILE *out, const struct history *history, const struct first_finds *first_finds);
 void page_bugs(FILE *out, const struct history *history, const struct first_finds *first_finds);
+/* Whether that section has anything to show. */
+bool page_has_fields(const struct history *history);
+void page_fields(FILE *out, const struct history *history);
 void page_frontier(FILE *out, const struct block_coverage *blocks);
 void page_coverage(FILE *out, const struct block_coverage *blocks);
 

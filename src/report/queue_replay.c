@@ -33,7 +33,10 @@ static int run_file(struct replay *replay, struct replay_group *round,
 {
     uint64_t limit_ms = MIN(instance->stats.exec_timeout, INT32_MAX / TIMEOUT_FACTOR);
     unsigned timeout_ms = (unsigned)MAX(limit_ms * TIMEOUT_FACTOR, LEAST_TIMEOUT_MS);
-    char *path = mem_printf("%s/%s/%s", instance->path, saved_kind_name(SAVED_QUEUE), name);
+    const char *folder = file_exists(instance->path, PROCESSED_FOLDER)
+                             ? PROCESSED_FOLDER
+                             : saved_kind_name(SAVED_QUEUE);
+    char *path = mem_printf("%s/%s/%s", instance->path, folder, name);
     struct bytes input = {0};
     struct run run;
     int result = 0;

@@ -18,6 +18,8 @@ enum saved_kind {
 };
 #define SAVED_KIND_COUNT 3
 #define ID_NONE UINT32_MAX
+/* With a post-process hook, this has each file of the queue as the target is given it. */
+#define PROCESSED_FOLDER "processed"
 
 const char *saved_kind_name(enum saved_kind kind);
 

@@ -249,6 +249,10 @@ static void put_origin(FILE *name, const struct input_meta *meta)
             origin->op);
     if (origin->stacked)
         fprintf(name, ",rep:%" PRIu32, origin->stacked);
+    if (origin->description) {
+        fputs(",how:", name);
+        put_plain(name, origin->description);
+    }
 }
 
 /* The name that AFL++ would give it. */

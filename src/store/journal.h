@@ -17,13 +17,14 @@
 
 /* How an input was made. The strings are borrowed. */
 struct origin {
-    const char *op;     /* the stage, or "seed", "sync" or "resume" */
-    const char *source; /* a seed's path or a peer's name; otherwise NULL */
-    uint32_t parent;    /* a queue id, in the peer's queue for "sync"; or ID_NONE */
-    uint32_t donor;     /* the other half of a splice, or ID_NONE */
-    uint32_t stacked;   /* havoc operators applied */
-    uint32_t depth;     /* seeds and imports have 1 */
-    unsigned favour;    /* why the parent was being fuzzed: see favour.h */
+    const char *op;          /* the stage, or "seed", "sync" or "resume" */
+    const char *source;      /* a seed's path or a peer's name; otherwise NULL */
+    uint32_t parent;         /* a queue id, in the peer's queue for "sync"; or ID_NONE */
+    uint32_t donor;          /* the other half of a splice, or ID_NONE */
+    uint32_t stacked;        /* havoc operators applied */
+    uint32_t depth;          /* seeds and imports have 1 */
+    unsigned favour;         /* why the parent was being fuzzed: see favour.h */
+    const char *description; /* from a custom mutator, for the name only; may be NULL */
 };
 
 static inline struct origin origin_outside(const char *op, const char *source)

@@ -88,6 +88,12 @@ static const struct stats_key figures[] = {
     FIGURE(solve_probes, COUNT, SUM),
     FIGURE(solve_finds, COUNT, SUM),
     FIGURE(solve_ms, COUNT, SUM),
+    FIGURE(mend_execs, COUNT, SUM),
+    FIGURE(mend_ms, COUNT, SUM),
+    FIGURE(most_checksums, COUNT, MOST),
+    FIGURE(most_lengths, COUNT, MOST),
+    FIGURE(most_offsets, COUNT, MOST),
+    FIGURE(checksum_kinds, TEXT, MOST),
     NAMED("accounting_ms", culling_ms[CULLING_ACCOUNTING], COUNT, SUM),
     NAMED("cover_ms", culling_ms[CULLING_COVER], COUNT, SUM),
     FIGURE(run_time_ms, COUNT, MOST),
@@ -170,6 +176,8 @@ void stats_merge(struct stats *total, const struct stats *worker)
             continue;
         if (figure->kind == COUNT)
             *(uint64_t *)to = MERGED(figure->merge, *(uint64_t *)to, *(const uint64_t *)from);
+        else if (figure->kind == TEXT)
+            memmove(to, strlen(from) > strlen(to) ? from : to, STATS_TEXT_SIZE);
         else
             *(double *)to = MERGED(figure->merge, *(double *)to, *(const double *)from);
     }

@@ -34,6 +34,9 @@ struct stats {
     uint64_t total_crashes, total_timeouts, unconfirmed_crashes;
     uint64_t sensitive[METRIC_COUNT], record_holders;
     uint64_t solve_execs, solve_probes, solve_finds, solve_ms;
+    uint64_t mend_execs, mend_ms;
+    uint64_t most_checksums, most_lengths, most_offsets; /* in one entry */
+    char checksum_kinds[STATS_TEXT_SIZE];
     uint64_t culling_ms[CULLING_COUNT], run_time_ms;
 };
 

@@ -139,7 +139,8 @@ static void the_manifest_keeps_any_command_line(void **state)
 
 static void the_queues_cache_is_bounded(void **state)
 {
-    struct queue queue = {open_folder(scratch_path("cache")), .cache_limit = 1000};
+    static struct mutators none;
+    struct queue queue = {open_folder(scratch_path("cache")), &none, .cache_limit = 1000};
     struct input_meta meta = {.origin = origin_outside("seed", "seed")};
     struct bytes input;
     struct error err;

@@ -5,16 +5,21 @@
 
 static const char *tmux;
 
-static void start_in_terminal(const char *environment)
+static void run_in_terminal(const char *commands)
 {
-    const char *script = scratch_text(
-        "script", format("trap : INT\n%s " FUZZ " -i %s -o %s -F %s -V 100 -- " TARGET "\n"
-                         "echo \"exit code $?\"\nread -r line\n",
-                         environment, FOLDER_OF("seed"), fresh_path("out"), FOLDER_OF("segfault")));
-
     tmux = format("env -u TMUX -u NO_COLOR -u AFL_NO_UI LC_ALL=C.UTF-8 tmux -f /dev/null -S %s",
                   fresh_path("socket"));
-    assert_int_equal(shell("%s new-session -d -x 80 -y 24 sh %s", tmux, script).code, 0);
+    assert_int_equal(
+        shell("%s new-session -d -x 80 -y 24 sh %s", tmux, scratch_text("script", commands)).code,
+        0);
+}
+
+static void start_in_terminal(const char *environment)
+{
+    run_in_terminal(format("trap : INT\n%s " FUZZ " -i %s -o %s -F %s -V 100 -- " TARGET "\n"
+                           "echo \"exit code $?\"\nread -r line\n",
+                           environment, FOLDER_OF("seed"), fresh_path("out"),
+                           FOLDER_OF("segfault")));
 }
 
 static int close_terminal(void **state)
@@ -60,6 +65,18 @@ static void shows_accounting_and_follows_the_window(void **state)
     assert_contains(screen, "last crash saved: ");
 }
 
+static void says_which_fields_were_learnt(void **state)
+{
+    const char *program = FIXTURES "/formats/sealed-gcc nested", *seeds = fresh_path("seeds");
+
+    (void)state;
+    shell("mkdir %s && %s --seed >%s/seed", seeds, program, seeds);
+    run_in_terminal(format(FUZZ " --solve-share 15 -i %s -o %s -V 100 -- %s\n", seeds,
+                           fresh_path("out"), program));
+    screen_with("^ fields learnt .*checksums 2: .*CRC-32");
+    screen_with("^ Ctrl-C stops");
+}
+
 static void obeys_no_color_and_the_locale(void **state)
 {
     (void)state;
@@ -81,6 +98,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(shows_accounting_and_follows_the_window, close_terminal),
+        cmocka_unit_test_teardown(says_which_fields_were_learnt, close_terminal),
         cmocka_unit_test_teardown(obeys_no_color_and_the_locale, close_terminal),
         cmocka_unit_test_teardown(afl_no_ui_gives_plain_lines, close_terminal),
     };

@@ -189,8 +189,8 @@ static void keeps_to_its_share(void **state)
     (void)state;
     succeeds(shell("cp " MAGIC "libmagic-shape.so %s/seed", seeds_of("")));
     for (int i = 0; i < 2; i++)
-        succeeds(shell(FUZZ " --solve-share %d -E 4000 -i %s -o %s -- readelf -hSd @@", shares[i],
-                       scratch_path("seeds"), outs[i]));
+        succeeds(shell(FUZZ " --solve-share %d --no-mend -E 4000 -i %s -o %s -- readelf -hSd @@",
+                       shares[i], scratch_path("seeds"), outs[i]));
     /* The advance of 100 ms, and the attempt that used it up. */
     assert_in_range(figure(outs[0], "solve_ms"), 100, 500);
     assert_true(figure(outs[1], "solve_ms") > 500);

@@ -37,22 +37,10 @@ static size_t block_length(struct mutation *m, size_t limit)
     return limit ? 1 + below(m, MIN(ceiling, limit)) : 0;
 }
 
-/* Turns the `removed` bytes at `at` into room for `added`, if the size limits allow. */
-static bool resize_at(struct mutation *m, size_t at, size_t removed, size_t added)
-{
-    size_t size = m->size - removed + added;
-
-    if (size < m->min_size || size > m->max_size || removed + added == 0)
-        return false;
-    memmove(m->data + at + added, m->data + at + removed, m->size - at - removed);
-    m->size = size;
-    return true;
-}
-
 /* `bytes` must lie outside the input. */
 static bool replace(struct mutation *m, size_t at, size_t removed, const void *bytes, size_t added)
 {
-    if (!resize_at(m, at, removed, added))
+    if (!mutation_resize(m, at, removed, added))
         return false;
     memcpy(m->data + at, bytes, added);
     return true;
@@ -189,14 +177,14 @@ static bool delete_block(struct mutation *m)
 {
     size_t length = block_length(m, m->size - m->min_size);
 
-    return resize_at(m, place_for(m, length), length, 0);
+    return mutation_resize(m, place_for(m, length), length, 0);
 }
 
 static bool cut_tail(struct mutation *m)
 {
     size_t length = 1 + below(m, m->size - m->min_size);
 
-    return resize_at(m, m->size - length, length, 0);
+    return mutation_resize(m, m->size - length, length, 0);
 }
 
 static bool clone_block(struct mutation *m)
@@ -214,7 +202,7 @@ static bool repeat_span(struct mutation *m, size_t at, size_t length)
     size_t copies = 1 + below(m, (size_t)1 << below(m, m->large_blocks ? 8 : 5));
 
     copies = MIN(copies, MAX_BLOCK / length);
-    if (!resize_at(m, at + length, 0, copies * length))
+    if (!mutation_resize(m, at + length, 0, copies * length))
         return false;
     for (size_t i = 1; i <= copies; i++)
         memcpy(m->data + at + i * length, m->data + at, length);
@@ -430,7 +418,7 @@ static bool edit_run(struct mutation *m, int (*in_class)(int))
         return false;
     switch (below(m, 4)) {
     case 0:
-        return resize_at(m, span.at, with_separator, 0);
+        return mutation_resize(m, span.at, with_separator, 0);
     case 1:
         return repeat_span(m, span.at, with_separator);
     default: {

@@ -5,6 +5,8 @@
 
 /* A stack holds 1, 2, 4, 8 or 16 operators. */
 #define STACK_SIZES 5
+/* Of the operators, if the input has lengths. */
+#define RECORD_PERCENT 6
 #define TEXT_SAMPLE 4096
 #define TEXT_PERCENT 95
 
@@ -17,6 +19,20 @@ void mutation_load(struct mutation *mutation, struct bytes input)
     memset(mutation->data + kept, 0, mutation->size - kept);
 }
 
+bool mutation_resize(struct mutation *mutation, size_t at, size_t removed, size_t added)
+{
+    size_t size = mutation->size - removed + added;
+
+    if (size < mutation->min_size || size > mutation->max_size || removed + added == 0)
+        return false;
+    memmove(mutation->data + at + added, mutation->data + at + removed,
+            mutation->size - at - removed);
+    mutation->size = size;
+    if (mutation->layout)
+        layout_edit(mutation->layout, at, removed, added);
+    return true;
+}
+
 static unsigned weight_of(const struct mutation *mutation, size_t index)
 {
     return mutation->is_text ? havoc_operators[index].text_weight
@@ -27,6 +43,7 @@ unsigned mutate_havoc(struct mutation *mutation)
 {
     unsigned total_weight = 0;
     unsigned height = 1U << rng_below(mutation->rng, STACK_SIZES);
+    bool has_lengths = mutation->layout && layout_count(mutation->layout, LAYOUT_LENGTH);
 
     /* A tall stack would leave nothing of a short input. */
     while (height > 2 && height > mutation->size / 4)
@@ -35,6 +52,10 @@ unsigned mutate_havoc(struct mutation *mutation)
         total_weight += weight_of(mutation, i);
     /* This ends: an input is never empty, so flipping a bit always applies. */
     for (unsigned applied = 0; applied < height;) {
+        if (has_lengths && rng_percent(mutation->rng, RECORD_PERCENT)) {
+            applied += mutate_record(mutation);
+            continue;
+        }
         uint64_t ticket = rng_below(mutation->rng, total_weight);
         size_t index = 0;
         for (; ticket >= weight_of(mutation, index); index++)
@@ -59,6 +80,8 @@ bool mutate_splice(struct mutation *mutation)
     size_t cut = first + 1 + rng_below(mutation->rng, end - first - 1);
     memcpy(mutation->data + cut, donor + cut, size - cut);
     mutation->size = size;
+    if (mutation->layout)
+        layout_splice(mutation->layout, cut, &mutation->donor_layout);
     return true;
 }
 

@@ -1,19 +1,28 @@
 /* The havoc and splice stages. */
 #include "fuzz/mutate/mutate.h"
-#include "fuzz/stages/stage.h"
+#include "fuzz/stages/mending.h"
 
-/* A round that keeps finding things is lengthened, up to this many times. */
-#define MAX_EXTENSION 8
+/* Error paths have bugs too, so some inputs keep wrong lengths, and some wrong checksums as well.
+ */
+#define WRONG_LENGTHS_PERCENT 10
+#define UNMENDED_PERCENT 4
+/* A checksum is often over a block of fixed size and place, so some inputs keep their size. */
+#define RIGID_PERCENT 50
+/* How often a length that havoc has overwritten gets that many bytes, and the most that it gains.
+ */
+#define OBEY_PERCENT 60
+#define MAX_GROWTH 4096
 #define RUNS_PER_SPLICE 16
 /* Long blocks come in after this many runs, or with the second cycle. */
 #define EXECS_BEFORE_LARGE_BLOCKS 200000
 
-static struct mutation begin(const struct round *round)
+static struct mutation begin(struct round *round)
 {
     struct output *output = round->evaluator->runner->output;
 
     return (struct mutation){
         .data = round->scratch,
+        .layout = &round->scratch_layout,
         .min_size = round->options->min_size,
         .max_size = round->options->max_size,
         .rng = round->rng,
@@ -36,9 +45,46 @@ static void load(const struct round *round, entry_id donor, struct mutation *mut
     struct error ignored;
 
     mutation_load(mutation, round->input);
+    layout_copy(mutation->layout, &round->layout);
+    mutation->donor_layout = mending_layout(round->mending, donor);
     if (corpus_entry(corpus, donor)->retired ||
         queue_read(&corpus->queue, donor, &mutation->donor, &ignored))
         mutation->donor = (struct bytes){0};
+}
+
+/* Nothing is known of what a custom mutator does, so fields stay only if the size does. */
+static unsigned havoc(const struct round *round, struct mutation *mutation)
+{
+    struct bytes input = {mutation->data, mutation->size};
+
+    if (mutators_havoc(round->evaluator->runner->mutators, round->rng, &input) &&
+        input.size != mutation->size) {
+        mutation->size = input.size;
+        layout_keep_right(mutation->layout, input);
+    }
+    if (layout_count(mutation->layout, LAYOUT_CHECKSUM) && rng_percent(round->rng, RIGID_PERCENT))
+        mutation->min_size = mutation->max_size = mutation->size;
+    unsigned stacked = mutate_havoc(mutation);
+    mutation->min_size = round->options->min_size;
+    mutation->max_size = round->options->max_size;
+    return stacked;
+}
+
+static int try_mutation(struct round *round, const struct mutation *mutation,
+                        const struct origin *origin, struct evaluation *out, struct error *err)
+{
+    struct mended_input mended = {
+        {mutation->data, mutation->size}, mutation->layout, MEND_ALL, .is_random = true};
+    uint64_t ticket = mutation->layout->fields.count ? rng_below(round->rng, 100) : 0;
+
+    if (ticket < UNMENDED_PERCENT)
+        mended.scope = MEND_NOTHING;
+    else if (ticket < WRONG_LENGTHS_PERCENT)
+        mended.scope = MEND_CHECKSUMS;
+    else if (rng_percent(round->rng, OBEY_PERCENT))
+        layout_obey_length(mended.layout, &mended.input,
+                           MIN(mutation->max_size, mutation->size + MAX_GROWTH));
+    return mending_try(round->mending, mended, origin, out, err);
 }
 
 static int run_havoc(struct round *round, struct error *err)
@@ -53,11 +99,11 @@ static int run_havoc(struct round *round, struct error *err)
         if (done % RUNS_PER_SPLICE == 0)
             donor = pick_donor(round);
         load(round, donor, &mutation);
-        origin.stacked = mutate_havoc(&mutation);
-        if (stage_try(round, (struct bytes){mutation.data, mutation.size}, &origin, &result, err))
+        origin.stacked = havoc(round, &mutation);
+        if (try_mutation(round, &mutation, &origin, &result, err))
             return -1;
         if (result.entry != ENTRY_NONE)
-            runs = MIN(MAX(runs, done + round->runs), round->runs * MAX_EXTENSION);
+            runs = stage_extend(round, runs, done);
     }
     return 0;
 }
@@ -79,8 +125,8 @@ static int run_splice(struct round *round, struct error *err)
         if (!mutate_splice(&mutation))
             continue;
         origin.donor = corpus_entry(round->evaluator->corpus, donor)->id;
-        origin.stacked = done % 4 ? mutate_havoc(&mutation) : 0;
-        if (stage_try(round, (struct bytes){mutation.data, mutation.size}, &origin, &result, err))
+        origin.stacked = done % 4 ? havoc(round, &mutation) : 0;
+        if (try_mutation(round, &mutation, &origin, &result, err))
             return -1;
     }
     return 0;

@@ -2,8 +2,10 @@
 
 #include <string.h>
 
-static const struct stage *const stages[] = {&solve_stage, &trim_stage, &havoc_stage,
-                                             &splice_stage};
+#include "fuzz/stages/mending.h"
+
+static const struct stage *const stages[] = {&study_stage,  &solve_stage, &trim_stage,
+                                             &custom_stage, &havoc_stage, &splice_stage};
 
 static int set_energy(struct round *round, struct error *err)
 {
@@ -12,7 +14,8 @@ static int set_energy(struct round *round, struct error *err)
     struct run run = {0};
 
     if (power_needs_hits(&corpus->power) &&
-        metered_run(runner, round->input, runner->patience_ms, &run, err))
+        metered_run(runner, mutators_for_target(runner->mutators, round->input),
+                    runner->patience_ms, &run, err))
         return -1;
     round->runs = power_runs(&corpus->power, corpus_entry(corpus, round->entry), run.hits);
     return 0;
@@ -25,7 +28,8 @@ static int run_stages(struct round *round, struct error *err)
 
     for (size_t i = 0; i < COUNT_OF(stages) && !stage_is_cancelled(round); i++) {
         const struct stage *stage = stages[i];
-        if (stage->once && journal_has_stage(&output->journal, id, stage->name))
+        if ((stage->once && journal_has_stage(&output->journal, id, stage->name)) ||
+            (round->options->only_custom_mutators && !stage->with_only_custom))
             continue;
         round->origin.op = stage->name;
         round->stage_start_us = round->evaluator->runner->spent_us;
@@ -37,6 +41,15 @@ static int run_stages(struct round *round, struct error *err)
             return -1;
     }
     return 0;
+}
+
+static void open_round(struct round *round)
+{
+    round->scratch = mem_alloc(MAX_INPUT_SIZE, 1);
+    round->input.data = mem_alloc(MAX_INPUT_SIZE, 1);
+    round->probing.evaluator = round->evaluator;
+    round->probing.frontier = frontier_create(runner_edges(round->evaluator->runner->inner));
+    round->mending = mending_open(round);
 }
 
 int round_run(struct round *round, entry_id index, struct error *err)
@@ -55,19 +68,29 @@ int round_run(struct round *round, entry_id index, struct error *err)
         return 0;
     }
     metered_allow_for(runner, entry->wall_us);
-    if (!round->scratch) {
-        round->scratch = mem_alloc(MAX_INPUT_SIZE, 1);
-        round->input.data = mem_alloc(MAX_INPUT_SIZE, 1);
-    }
+    if (!round->scratch)
+        open_round(round);
     round->entry = index;
     round->input.size = input.size;
     memcpy(round->input.data, input.data, input.size);
+    struct input_layout layout = mending_layout(round->mending, index);
+    layout_copy(&round->layout, &layout);
     round->origin = (struct origin){.parent = entry->id,
                                     .donor = ID_NONE,
                                     .depth = entry->depth + 1,
                                     .favour = schedule_favour(corpus->schedule, index)};
-    if (set_energy(round, err) || run_stages(round, err))
+    bool is_wanted = queue_is_wanted(&corpus->queue, index);
+    if (is_wanted && (set_energy(round, err) || run_stages(round, err)))
         return -1;
+    /* Custom mutators may leave a round without any run. */
+    if (runner->spent_us == start_us) {
+        schedule_finish(corpus->schedule, index);
+        schedule_charge(corpus->schedule, round->evaluator->progress->culling,
+                        corpus_typical_run_us(corpus));
+        return mutators_check(runner->mutators, err)
+                   ? -1
+                   : progress_step(round->evaluator->progress, err);
+    }
     if (stage_is_cancelled(round))
         return 0;
 
@@ -84,6 +107,10 @@ void round_free(struct round *round)
     for (size_t i = 0; i < COUNT_OF(stages); i++)
         if (stages[i]->close)
             stages[i]->close(round);
+    mending_close(round->mending);
+    frontier_free(round->probing.frontier);
+    layout_free(&round->layout);
+    layout_free(&round->scratch_layout);
     free(round->scratch);
     free(round->input.data);
 }

@@ -4,7 +4,7 @@
 
 #include "fuzz/stages/stage.h"
 
-/* The owner has filled in the round's pointers, but for the solver and the two buffers. */
+/* The owner has filled in the round's pointers, up to the dictionary, and zeroed the rest. */
 int round_run(struct round *round, entry_id index, struct error *err);
 void round_free(struct round *round);
 

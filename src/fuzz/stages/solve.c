@@ -1,4 +1,5 @@
 /* The comparison-solving stage: which entries get an attempt, and when there is time for one. */
+#include "fuzz/stages/mending.h"
 #include "fuzz/stages/solver/solver.h"
 
 /* The stage may start with its share of this much time, which the campaign has yet to spend. */
@@ -47,6 +48,7 @@ static int attempt_entry(struct round *round, struct lead lead, const struct eff
         .choice = effort->thorough              ? CHOOSE_ALL
                   : has_time(round, RESERVE_US) ? CHOOSE_OPEN
                                                 : CHOOSE_DUE,
+        .layout = mending_layout(round->mending, lead.entry),
         .near = lead.near,
         .origin = round->origin,
     };
@@ -62,7 +64,7 @@ static int attempt_entry(struct round *round, struct lead lead, const struct eff
     metered_allow_for(runner, corpus_entry(corpus, round->entry)->wall_us);
     if (failed)
         return -1;
-    if (stage_is_cancelled(round) || round->solver->broken)
+    if (stage_is_cancelled(round) || round->probing.broken)
         return 0;
     return output_note_stage(round->evaluator->runner->output, id, effort->name, err);
 }
@@ -75,7 +77,7 @@ static int solve_if_due(struct round *round, struct lead lead, struct error *err
         next_effort(round, corpus_entry(round->evaluator->corpus, lead.entry));
     struct solver *solver = round->solver;
 
-    if (!effort || stage_is_cancelled(round) || solver->broken ||
+    if (!effort || stage_is_cancelled(round) || round->probing.broken ||
         !has_time(round, effort->thorough ? RESERVE_US : 0))
         return 0;
     uint64_t from_us = metered_now_us(runner), execs = output->stats.execs_done;
@@ -96,7 +98,6 @@ static int run_solve(struct round *round, struct error *err)
         return 0;
     if (!round->solver) {
         round->solver = mem_alloc(1, sizeof(struct solver));
-        round->solver->frontier = frontier_create(runner_edges(runner->inner));
         round->solver->budget =
             (struct budget){round->options->solve_percent / 100.0, .head_start = HEAD_START_US};
         round->solver->start_us = metered_now_us(runner);
@@ -120,7 +121,6 @@ static void close_solve(struct round *round)
 
     if (!solver)
         return;
-    frontier_free(solver->frontier);
     array_free(&solver->finds);
     free(solver);
 }

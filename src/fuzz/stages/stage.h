@@ -3,7 +3,9 @@
 #define FUZZ_STAGES_STAGE_H
 
 #include "fuzz/mutate/dictionary.h"
+#include "fuzz/stages/probing.h"
 #include "fuzz/sync.h"
+#include "layout/layout.h"
 
 /* One entry's turn. The first group stays the same from round to round. */
 struct round {
@@ -13,13 +15,17 @@ struct round {
     struct rng *rng;
     struct dictionary *dictionary;
     struct solver *solver; /* NULL until its stage first runs */
-    uint8_t *scratch;      /* MAX_INPUT_SIZE bytes */
+    struct probing probing;
+    struct mending *mending;
+    uint8_t *scratch; /* MAX_INPUT_SIZE bytes */
+    struct input_layout scratch_layout;
 
     entry_id entry;
-    struct bytes input;      /* a copy of the entry, which a stage that rewrites it updates */
-    struct origin origin;    /* for the inputs made from it; `op` is the stage's name */
-    unsigned runs;           /* its energy */
-    uint64_t stage_start_us; /* the runner's `spent_us` when the present stage began */
+    struct bytes input;         /* a copy of the entry, which a stage that rewrites it updates */
+    struct input_layout layout; /* the same for its fields */
+    struct origin origin;       /* for the inputs made from it; `op` is the stage's name */
+    unsigned runs;              /* its energy */
+    uint64_t stage_start_us;    /* the runner's `spent_us` when the present stage began */
 };
 
 /*
@@ -28,14 +34,17 @@ struct round {
  */
 struct stage {
     const char *name;
-    bool once; /* for each entry, across resumes; otherwise in every round */
+    bool once;             /* for each entry, across resumes; otherwise in every round */
+    bool with_only_custom; /* it runs under AFL_CUSTOM_MUTATOR_ONLY too */
     int (*run)(struct round *round, struct error *err);
     void (*close)(struct round *round); /* at the campaign's end; may be NULL */
 };
 
-extern const struct stage trim_stage, solve_stage, havoc_stage, splice_stage;
+extern const struct stage study_stage, solve_stage, trim_stage, custom_stage, havoc_stage,
+    splice_stage;
 
-/* As evaluate, and takes in the finds of others when that is due. */
+/* As evaluate, after any post-process hook. It also takes in the finds of others when that is due.
+ */
 int stage_try(struct round *round, struct bytes input, const struct origin *origin,
               struct evaluation *out, struct error *err);
 
@@ -46,5 +55,7 @@ static inline bool stage_is_cancelled(const struct round *round)
 
 /* False also once the stage has taken far longer than so many runs of the entry itself would. */
 bool stage_goes_on(const struct round *round, unsigned runs);
+/* The runs that a stage gets in all, since its run number `done` has found something. */
+unsigned stage_extend(const struct round *round, unsigned runs, unsigned done);
 
 #endif

@@ -16,20 +16,22 @@
 #define MAX_PURSUIT_SITES 12
 #define PURSUIT_ROOM 64
 #define MAX_COMBINED 512
+#define MAX_GROWTH (68 << 10)
 
 struct limits {
     unsigned colour_runs, pursuits, combinations;
-    uint32_t hits_each, readings;
+    struct site_limits probe;
 };
 
-static const struct limits quick = {96, 2, 4, .hits_each = 16, .readings = 1024};
-static const struct limits thorough = {512, 16, 48, .hits_each = 256, .readings = 8192};
+static const struct limits quick = {96, 2, 4, {.hits_each = 16, .readings = 1024}};
+static const struct limits thorough = {512, 16, 48, {.hits_each = 256, .readings = 8192}};
 
 /* An input with its twin, its path, and what has been derived from them. */
 struct twin_input {
     struct bytes twins[2]; /* each with room for the greatest size */
     size_t used;           /* the rest is padding, which is dropped unless a patch lands there */
     uint32_t near;         /* where it was last patched */
+    struct input_layout layout;
     struct hits path;
     site_list sites;
     struct patches patches;
@@ -37,11 +39,12 @@ struct twin_input {
 
 struct attempt {
     struct tries tries;
-    struct solver *solver;
+    struct frontier *frontier;
     const struct effort *effort;
     const struct limits *limits;
     size_t max_size;
     uint8_t *scratch;
+    struct input_layout *scratch_layout;
     struct twin_input subject;
     struct probe_log logs[2];
     unsigned pursuits;
@@ -62,6 +65,7 @@ static void subject_free(struct twin_input *subject)
 {
     free(subject->twins[0].data);
     free(subject->twins[1].data);
+    layout_free(&subject->layout);
     hits_free(&subject->path);
     array_free(&subject->sites);
     patches_free(&subject->patches);
@@ -74,7 +78,7 @@ static bool run_padded(struct attempt *attempt, size_t padding)
 
     plain->size = MIN(subject->used + padding, attempt->max_size);
     memset(plain->data + subject->used, 0, plain->size - subject->used);
-    return plain->size > subject->used && tries_run(&attempt->tries, *plain);
+    return plain->size > subject->used && tries_run(&attempt->tries, *plain, &subject->layout);
 }
 
 static bool has_all_edges(const struct hits *hits, const struct hits *of)
@@ -94,10 +98,11 @@ static bool take_other_form(struct attempt *attempt)
     for (unsigned number = 0; number < RESHAPE_FORMS; number++) {
         if (!reshape(attempt->effort->reshaping, number, subject->twins[0], &form,
                      attempt->max_size) ||
-            !tries_run(&attempt->tries, form) ||
+            !tries_run(&attempt->tries, form, &(struct input_layout){0}) ||
             !has_all_edges(&attempt->tries.hits, &subject->path))
             continue;
         memcpy(subject->twins[0].data, form.data, form.size);
+        subject->layout.fields.count = 0;
         subject->used = subject->twins[0].size = form.size;
         hits_copy(&subject->path, &attempt->tries.hits);
         return true;
@@ -124,15 +129,16 @@ static void pad(struct attempt *attempt)
 
 struct painting {
     struct tries *tries;
-    const struct hits *path;
+    const struct twin_input *subject;
 };
 
 static int keeps_path(void *context, struct bytes input)
 {
     const struct painting *painting = context;
 
-    tries_run(painting->tries, input);
-    return tries_go_on(painting->tries) ? tries_took_path(painting->tries, painting->path) : -1;
+    tries_run(painting->tries, input, &painting->subject->layout);
+    return tries_go_on(painting->tries) ? tries_took_path(painting->tries, &painting->subject->path)
+                                        : -1;
 }
 
 static void colour(struct attempt *attempt, struct twin_input *subject, bool keeps_words)
@@ -145,7 +151,7 @@ static void colour(struct attempt *attempt, struct twin_input *subject, bool kee
             (unsigned)MIN(attempt->limits->colour_runs, MAX(attempt->tries.runs_left / 3, 0)),
         .rng = attempt->tries.round->rng,
         .keeps_path = keeps_path,
-        .context = &(struct painting){&attempt->tries, &subject->path},
+        .context = &(struct painting){&attempt->tries, subject},
     };
 
     subject->twins[1].size = subject->twins[0].size;
@@ -162,7 +168,7 @@ static void examine(struct attempt *attempt, struct twin_input *subject, bool in
 
     patches_clear(&subject->patches);
     for (int twin = 0; twin <= differ; twin++)
-        if (!tries_probe(tries, &subject->sites, limits->hits_each, limits->readings, twins[twin],
+        if (!tries_probe(tries, &subject->sites, limits->probe, twins[twin], &subject->layout,
                          &attempt->logs[twin]) &&
             twin == 0)
             return;
@@ -172,16 +178,19 @@ static void examine(struct attempt *attempt, struct twin_input *subject, bool in
                                     subject->near,
                                     &subject->sites,
                                     {&attempt->logs[0], &attempt->logs[differ]},
-                                    attempt->solver->frontier,
+                                    attempt->frontier,
                                     attempt->effort->thorough,
                                     in_pursuit,
                                     tries->round->dictionary},
                  &subject->patches);
 }
 
-/* The patches must not overlap, and must come from the back of the input to its front. */
-static bool run_patched(struct attempt *attempt, const struct twin_input *subject,
-                        const struct patch *patches, size_t count)
+/*
+ * Writes the result to the scratch, and returns it; or nothing if it is too long. The patches must
+ * not overlap, and must come from the back of the input to its front.
+ */
+static struct bytes apply_patches(struct attempt *attempt, const struct twin_input *subject,
+                                  const struct patch *patches, size_t count)
 {
     size_t used = subject->used, needed = used;
 
@@ -189,13 +198,32 @@ static bool run_patched(struct attempt *attempt, const struct twin_input *subjec
         needed = MAX(needed, (size_t)patches[i].at + patches[i].removed);
     struct bytes input = {attempt->scratch, MIN(needed, subject->twins[0].size)};
     memcpy(input.data, subject->twins[0].data, input.size);
-    for (size_t i = 0; i < count; i++)
+    layout_copy(attempt->scratch_layout, &subject->layout);
+    for (size_t i = 0; i < count; i++) {
+        patch_follow(&patches[i], used, attempt->scratch_layout);
         if (!patch_apply(&patches[i], &input, &used, attempt->max_size))
-            return false;
+            return (struct bytes){0};
+    }
+    return (struct bytes){input.data, used};
+}
+
+static bool run_patched(struct attempt *attempt, const struct twin_input *subject,
+                        const struct patch *patches, size_t count)
+{
+    struct bytes input = apply_patches(attempt, subject, patches, count);
+
     attempt->tries.near = patches->at;
-    bool sound = tries_run(&attempt->tries, (struct bytes){input.data, used});
+    /* A length that is patched may need its bytes too. */
+    if (input.data && layout_obey_length(attempt->scratch_layout, &input,
+                                         MIN(attempt->max_size, input.size + MAX_GROWTH))) {
+        tries_run(&attempt->tries, input, attempt->scratch_layout);
+        input = apply_patches(attempt, subject, patches, count);
+    }
+    if (!input.data)
+        return false;
+    bool sound = tries_run(&attempt->tries, input, attempt->scratch_layout);
     if (attempt->tries.found && count == 1)
-        frontier_reward(attempt->solver->frontier, &subject->sites.items[patches->site]);
+        frontier_reward(attempt->frontier, &subject->sites.items[patches->site]);
     return sound;
 }
 
@@ -211,7 +239,7 @@ static bool advance(struct attempt *attempt, const struct twin_input *from, stru
     size_t used = from->used;
 
     if (hits->n_touched + MAX_PURSUIT_SITES >= from->path.n_touched)
-        frontier_choose_risen(attempt->solver->frontier, &from->path, hits, &risen);
+        frontier_choose_risen(attempt->frontier, &from->path, hits, &risen);
     bool loops = false;
     for (size_t i = 0; i < hits->n_touched && !loops; i++) {
         edge_id edge = hits->touched[i];
@@ -226,6 +254,7 @@ static bool advance(struct attempt *attempt, const struct twin_input *from, stru
     to->sites = risen;
     to->near = patch.at;
     hits_copy(&to->path, hits);
+    layout_copy(&to->layout, attempt->scratch_layout);
     for (int twin = 0; twin < 2; twin++) {
         memmove(to->twins[twin].data, from->twins[twin].data, from->twins[twin].size);
         to->twins[twin].size = from->twins[twin].size;
@@ -252,9 +281,11 @@ static bool refresh(struct attempt *attempt, struct twin_input *subject)
 {
     struct patch longer = {PATCH_RESIZE, .at = (uint32_t)subject->used + PURSUIT_ROOM};
 
-    if (subject->near + sizeof(uint64_t) >= subject->used)
+    if (subject->near + sizeof(uint64_t) >= subject->used && longer.at <= attempt->max_size) {
+        patch_follow(&longer, subject->used, &subject->layout);
         patch_apply(&longer, &subject->twins[0], &subject->used, attempt->max_size);
-    if (!tries_run(&attempt->tries, subject->twins[0]))
+    }
+    if (!tries_run(&attempt->tries, subject->twins[0], &subject->layout))
         return false;
     hits_copy(&subject->path, &attempt->tries.hits);
     colour(attempt, subject, false);
@@ -364,9 +395,9 @@ static bool has_open_site(const site_list *sites)
 static void solve(struct attempt *attempt, enum choice choice)
 {
     struct twin_input *subject = &attempt->subject;
-    struct frontier *frontier = attempt->solver->frontier;
+    struct frontier *frontier = attempt->frontier;
 
-    if (!tries_run(&attempt->tries, subject->twins[0]))
+    if (!tries_run(&attempt->tries, subject->twins[0], &subject->layout))
         return;
     hits_copy(&subject->path, &attempt->tries.hits);
     if (attempt->effort->reshaping != RESHAPE_NOTHING && !take_other_form(attempt))
@@ -388,21 +419,23 @@ int solver_attempt(struct round *round, const struct assignment *assignment, str
                     (effort->thorough ? 1 : 4);
     struct attempt attempt = {
         .tries = {round, &assignment->origin, err, .runs_left = (int64_t)MAX(runs, MIN_RUNS)},
-        .solver = round->solver,
+        .frontier = round->probing.frontier,
         .effort = effort,
         .limits = effort->thorough ? &thorough : &quick,
         .max_size = round->options->max_size,
         .scratch = round->scratch,
+        .scratch_layout = &round->scratch_layout,
     };
     struct bytes input = {assignment->input.data, MIN(assignment->input.size, attempt.max_size)};
 
     subject_init(&attempt.subject, input, input.size, attempt.max_size);
+    layout_copy(&attempt.subject.layout, &assignment->layout);
     attempt.subject.near = assignment->near;
     solve(&attempt, assignment->choice);
     subject_free(&attempt.subject);
     array_free(&attempt.harmless);
     array_free(&attempt.logs[0].readings);
     array_free(&attempt.logs[1].readings);
-    hits_free(&attempt.tries.hits);
+    tries_free(&attempt.tries);
     return attempt.tries.failed ? -1 : 0;
 }

@@ -13,6 +13,8 @@
 #define MIN_WORD_SIZE 2
 /* What an unknown function is taken to compare, if that is not text. */
 #define GUESSED_SIZE 32
+/* Two of the widest characters. */
+#define KEYWORD_START 8
 
 struct deriver {
     const struct evidence *evidence;
@@ -193,6 +195,22 @@ static void derive_call(struct deriver *deriver, int side)
     deriver->matcher.model.optional = false;
 }
 
+/* The other operand must be a constant. This one may be too, if the path depends on each letter. */
+static void seek_keyword(struct deriver *deriver, int side)
+{
+    const struct probe_reading *const *readings = deriver->readings;
+    enum site_kind kind = deriver->site->kind;
+    struct bytes_goal goal = {
+        {bytes_of(readings[0], side, false), bytes_of(readings[1], side, false)},
+        bytes_of(readings[0], !side, false),
+        kind == SITE_STRINGS};
+
+    if (deriver->site->open && !deriver->site->ordered &&
+        memcmp(goal.wanted.data, readings[1]->data[!side], MIN(goal.wanted.size, KEYWORD_START)) ==
+            0)
+        match_keyword(&deriver->matcher, &goal);
+}
+
 static void derive(struct deriver *deriver)
 {
     const struct compare_site *site = deriver->site;
@@ -217,6 +235,8 @@ static void derive(struct deriver *deriver)
             derive_call(deriver, side);
         break;
     }
+    for (int side = 0; side < 2 && (site->kind == SITE_NUMBERS || site->kind >= SITE_BYTES); side++)
+        seek_keyword(deriver, side);
     if (site->cases)
         derive_cases(deriver);
 }

@@ -41,6 +41,9 @@ struct bytes_goal {
 };
 
 bool match_bytes(const struct matcher *matcher, const struct bytes_goal *goal);
+/* The same for text whose characters have another width or case in the operands than in the input.
+ */
+bool match_keyword(const struct matcher *matcher, const struct bytes_goal *goal);
 /* Looks for each byte on its own, for an operand that was put together from several places. */
 bool match_scattered(const struct matcher *matcher, const struct bytes_goal *goal);
 

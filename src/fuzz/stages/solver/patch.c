@@ -105,6 +105,14 @@ bool patch_apply(const struct patch *patch, struct bytes *input, size_t *used, s
     return true;
 }
 
+void patch_follow(const struct patch *patch, size_t used, struct input_layout *layout)
+{
+    size_t at = MIN(patch->at, used), rest = used - at;
+
+    layout_edit(layout, at, patch->kind == PATCH_REPLACE ? MIN(patch->removed, rest) : rest,
+                patch->at - at + patch->size);
+}
+
 bool patches_clash(const struct patch *a, const struct patch *b)
 {
     uint32_t start = MAX(a->at, b->at);

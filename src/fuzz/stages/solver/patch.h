@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/map.h"
+#include "layout/layout.h"
 #include "target/probe/probe.h"
 
 /* Lower ranks are tried first. Each rival reading of the same operand adds to these. */
@@ -49,6 +50,8 @@ void patches_sort(struct patches *patches);
  * long.
  */
 bool patch_apply(const struct patch *patch, struct bytes *input, size_t *used, size_t max_size);
+/* Moves the fields of an input of `used` bytes as the patch is about to move the bytes. */
+void patch_follow(const struct patch *patch, size_t used, struct input_layout *layout);
 /* Whether one would spoil the other. The pieces of an inlined memcmp may overlap, but agree. */
 bool patches_clash(const struct patch *a, const struct patch *b);
 

@@ -275,3 +275,25 @@ void sites_of_block(const struct cfg *cfg, const struct compares *compares, uint
     for (size_t i = first; several && i < out->count; i++)
         out->items[i].group = (uint32_t)first + 1;
 }
+
+int sites_probe(struct supervisor *supervisor, const struct edge_table *table,
+                const site_list *sites, struct site_limits limits, struct bytes input,
+                struct probe_log *log, struct error *err)
+{
+    size_t n_paths = edge_table_module_count(table);
+    const char **paths = mem_alloc(n_paths, sizeof(*paths));
+    struct probe_point *points = mem_alloc(sites->count, sizeof(*points));
+
+    for (size_t i = 0; i < sites->count; i++) {
+        points[i] = sites->items[i].point;
+        paths[points[i].module] = image_path(edge_table_image(table, points[i].module));
+    }
+    int result =
+        probe_run(supervisor,
+                  &(struct probe_plan){paths, n_paths, points, sites->count, limits.hits_each,
+                                       limits.readings, limits.timeout_ms},
+                  input, log, err);
+    free(points);
+    free(paths);
+    return result;
+}

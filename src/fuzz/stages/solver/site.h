@@ -3,6 +3,7 @@
 #define FUZZ_STAGES_SOLVER_SITE_H
 
 #include "cfg/compares.h"
+#include "decoder/decoder.h"
 #include "target/probe/probe.h"
 
 enum site_kind {
@@ -29,5 +30,16 @@ typedef ARRAY(struct compare_site) site_list;
 /* Appends the sites whose result the block uses. They point into `compares`. */
 void sites_of_block(const struct cfg *cfg, const struct compares *compares, uint32_t block,
                     uint32_t module, site_list *out);
+
+/* As in struct probe_plan. */
+struct site_limits {
+    uint32_t hits_each, readings;
+    unsigned timeout_ms;
+};
+
+/* As probe_run. The sites' modules are those of `table`. */
+int sites_probe(struct supervisor *supervisor, const struct edge_table *table,
+                const site_list *sites, struct site_limits limits, struct bytes input,
+                struct probe_log *log, struct error *err);
 
 #endif

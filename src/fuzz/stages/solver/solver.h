@@ -13,10 +13,6 @@ struct lead {
 };
 
 struct solver {
-    struct frontier *frontier;
-    bool broken;              /* probes cannot run here, and the user has been told */
-    unsigned failed_probes;   /* in a row */
-    unsigned late_probes;     /* that timed out before they read anything */
     size_t n_modules_read;    /* of those reached, for the dictionary */
     size_t token_room;        /* for each origin in each module */
     ARRAY(struct lead) finds; /* its own, which are solved next */
@@ -39,7 +35,8 @@ struct effort {
 struct assignment {
     const struct effort *effort;
     enum choice choice;
-    struct bytes input; /* copied before anything runs */
+    struct bytes input; /* both are copied before anything runs */
+    struct input_layout layout;
     uint32_t near;
     struct origin origin;
 };

@@ -28,7 +28,7 @@ static void read_module(struct round *round, module_id module)
     if (image_descriptor(edge_table_image(table, module)) < 0)
         return;
     struct cfg_token *tokens = cfg_tokens(
-        edge_table_cfg(table, module), frontier_compares(round->solver->frontier, module), &count);
+        edge_table_cfg(table, module), frontier_compares(round->probing.frontier, module), &count);
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && tokens[end].origin == tokens[first].origin)
             end++;

@@ -15,21 +15,25 @@ struct tries {
     /* Of the last run. */
     bool sound, found; /* it ended whole; it joined the queue, or was a new crash */
     struct hits hits;
+    struct bytes copy; /* of its input, as mended */
+    struct input_layout layout;
 };
 
 static inline bool tries_go_on(const struct tries *tries)
 {
     return !tries->failed && !stage_is_cancelled(tries->round) && tries->runs_left > 0 &&
-           !tries->round->solver->broken;
+           !tries->round->probing.broken;
 }
 
-/* Runs an input and has it judged like any other. Returns `tries->sound`. */
-bool tries_run(struct tries *tries, struct bytes input);
+void tries_free(struct tries *tries);
+
+/* Runs a mended copy of an input, and has it judged like any other. Returns `tries->sound`. */
+bool tries_run(struct tries *tries, struct bytes input, const struct input_layout *layout);
 /* Whether the last run took this path, as far as the target's own noise lets one tell. */
 bool tries_took_path(const struct tries *tries, const struct hits *path);
 
-/* Reads the sites in a native run. Returns whether there is anything in `log`. */
-bool tries_probe(struct tries *tries, const site_list *sites, uint32_t max_hits_each,
-                 uint32_t max_readings, struct bytes input, struct probe_log *log);
+/* Reads the sites in a native run of a mended copy. Returns whether there is anything in `log`. */
+bool tries_probe(struct tries *tries, const site_list *sites, struct site_limits limits,
+                 struct bytes input, const struct input_layout *layout, struct probe_log *log);
 
 #endif

@@ -1,5 +1,6 @@
 #include "decoder/blocks.h"
 
+#include "decoder/direct.h"
 #include "decoder/psb.h"
 
 /* PSB, MODE.Exec for 64 bits, a FUP with a full IP, PSBEND, and a TNT with one taken branch. */
@@ -58,23 +59,20 @@ static bool is_plain(const struct pt_insn *insn)
 
 static bool is_privileged(const struct pt_insn *insn)
 {
-    static const char prefixes[] = "\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3";
-    const uint8_t *at = insn->raw, *end = at + insn->size;
+    const uint8_t *at = direct_opcode(insn), *end = insn->raw + insn->size;
 
-    while (at < end && ((*at & 0xf0) == 0x40 || memchr(prefixes, *at, sizeof(prefixes) - 1)))
-        at++;
     return end - at >= 3 && at[0] == 0x0f &&
            (at[1] == 0x22 || (at[1] == 0x01 && insn->iclass == ptic_far_return));
 }
 
-static enum branch classify(enum pt_insn_class class, bool has_target)
+static enum branch classify(const struct pt_insn *insn)
 {
-    switch (class) {
+    switch (insn->iclass) {
     case ptic_cond_jump:
         return BRANCH_CONDITIONAL;
     case ptic_call:
     case ptic_jump:
-        return has_target ? BRANCH_DIRECT : BRANCH_INDIRECT;
+        return direct_needs_no_packet(insn) ? BRANCH_DIRECT : BRANCH_INDIRECT;
     case ptic_return:
         return BRANCH_RETURN;
     case ptic_far_call:
@@ -89,23 +87,22 @@ static enum branch classify(enum pt_insn_class class, bool has_target)
 static struct block read_block(struct blocks *blocks, uint64_t ip)
 {
     struct block block = {.exits = {{.block = MAP_NONE}, {.block = MAP_NONE}}};
-    struct pt_insn insn, target = {0};
-    bool has_target = false;
+    struct pt_insn insn;
+    bool goes_on = false;
 
     probe_from(blocks, ip);
     do {
-        has_target = probe_next(blocks, &insn);
+        goes_on = probe_next(blocks, &insn);
         block.privileged |= insn.iclass != ptic_error && is_privileged(&insn);
-    } while (has_target && is_plain(&insn));
-    if (has_target)
-        probe_next(blocks, &target);
+    } while (goes_on && is_plain(&insn));
 
     block.last_ip = insn.ip;
+    block.branch = classify(&insn);
     block.exits[0].ip = insn.ip + insn.size;
-    block.exits[1].ip = target.ip;
-    block.branch = classify(insn.iclass, has_target);
+    if (block.branch == BRANCH_DIRECT || block.branch == BRANCH_CONDITIONAL)
+        block.exits[1].ip = direct_target(&insn);
     /* A call to the next instruction only fetches the IP, and the CPU expects no return. */
-    block.calls = insn.iclass == ptic_call && (!has_target || target.ip != block.exits[0].ip);
+    block.calls = insn.iclass == ptic_call && block.exits[1].ip != block.exits[0].ip;
     block.counted = space_counts(blocks->space, insn.ip);
     return block;
 }

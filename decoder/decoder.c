@@ -3,12 +3,14 @@
 #include "decoder/fast.h"
 #include "decoder/psb.h"
 #include "decoder/reference.h"
+#include "decoder/relay.h"
 #include "decoder/tail.h"
 
 struct decoder {
     struct machine machine;
     struct space space;
     struct walk_cache *cache;
+    size_t libipt_limit;
     uint64_t fallbacks;
 };
 
@@ -24,12 +26,28 @@ const char *trace_quality_name(enum trace_quality quality)
     return names[quality];
 }
 
+void verdict_add(struct verdict *verdict, const struct verdict *later)
+{
+    if (verdict->errors == 0 && later->errors > 0) {
+        verdict->first_error = later->first_error;
+        verdict->first_error_offset = later->first_error_offset;
+    }
+    if (verdict->unplaced == 0)
+        verdict->first_unplaced_ip = later->first_unplaced_ip;
+    verdict->quality = MAX(verdict->quality, later->quality);
+    verdict->overflows += later->overflows;
+    verdict->errors += later->errors;
+    verdict->unplaced += later->unplaced;
+    verdict->unread += later->unread;
+}
+
 struct decoder *decoder_create(struct edge_table *table, const struct decoder_config *config)
 {
     struct decoder *decoder = mem_alloc(1, sizeof(*decoder));
 
     machine_init(&decoder->machine, config);
     decoder->space.table = table;
+    decoder->libipt_limit = config->libipt_limit ? config->libipt_limit : SIZE_MAX;
     decoder->cache = cache_create(&decoder->machine, &decoder->space, config->plain);
     return decoder;
 }
@@ -63,15 +81,18 @@ struct verdict decoder_run(struct decoder *decoder, enum engine engine, const ui
     if (verdict.skipped == size) {
         verdict.errors = 1;
         verdict.first_error = "there is no PSB packet to start from";
-    } else if (engine == ENGINE_LIBIPT ||
-               !fast_run(decoder->cache, packets, size, hits, &verdict)) {
+    } else if (engine == ENGINE_LIBIPT || size > FAST_MAX_SIZE) {
         decoder->fallbacks += engine == ENGINE_FAST;
         reference_run(&decoder->machine, &decoder->space, packets, size, hits, &verdict);
+    } else {
+        decoder->fallbacks +=
+            relay_run(decoder->cache, packets, size, decoder->libipt_limit, hits, &verdict);
     }
     if (verdict.errors > 0)
         verdict.quality = TRACE_DESYNCED;
     else if (verdict.overflows > 0)
-        verdict.quality = TRACE_GAPPED;
+        verdict.quality = MAX(verdict.quality, TRACE_GAPPED);
+    hits->has_gaps |= verdict.overflows > 0;
     hits_reserve(hits, edge_table_count(decoder->space.table));
     return verdict;
 }

@@ -12,11 +12,11 @@ enum engine {
     ENGINE_LIBIPT, /* libipt's instruction decoder alone: the reference */
 };
 
-/* In rising order of damage. Only a complete trace may count as coverage. */
+/* In rising order of damage. Only the first two may count as coverage. */
 enum trace_quality {
     TRACE_COMPLETE,
+    TRACE_GAPPED,    /* the CPU reported an overflow, so the counts are lower bounds */
     TRACE_TRUNCATED, /* the buffer filled, or the trace ends inside a packet */
-    TRACE_GAPPED,    /* the CPU reported an overflow */
     TRACE_DESYNCED,  /* there is no PSB, or the packets contradict the code */
 };
 #define TRACE_QUALITY_COUNT 4
@@ -31,7 +31,11 @@ struct verdict {
     uint32_t unplaced;       /* the errors that were flow into an address with no placed code */
     uint64_t first_unplaced_ip;
     uint64_t skipped; /* bytes before the first PSB: all of them, if there is none */
+    uint64_t unread;  /* bytes that ENGINE_FAST left out to keep to `libipt_limit` */
 };
+
+/* Adds what was found in a later part of the same trace. */
+void verdict_add(struct verdict *verdict, const struct verdict *later);
 
 struct address_range {
     uint64_t start, end; /* run-time addresses; `end` is past the last byte */
@@ -47,6 +51,7 @@ struct decoder_config {
     uint16_t cpu_family; /* of an Intel CPU, for libipt's errata; an unknown one is no error */
     uint8_t cpu_model, cpu_stepping;
     bool plain; /* decode with no instruction that the oldest x86-64 CPU lacks, as it would */
+    size_t libipt_limit; /* the bytes of one trace that ENGINE_FAST may hand to libipt; 0 for any */
 };
 
 struct decoder;
@@ -95,7 +100,7 @@ struct transfer {
 size_t decoder_last_branches(struct decoder *decoder, const uint8_t *packets, size_t size,
                              struct transfer *out, size_t most);
 
-/* How many traces ENGINE_FAST has handed to libipt. */
+/* How many traces ENGINE_FAST has needed libipt for, if only in part. */
 uint64_t decoder_fallbacks(const struct decoder *decoder);
 
 #endif

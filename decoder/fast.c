@@ -6,8 +6,11 @@
 
 #include "decoder/inner_loop.h"
 
-/* The inner loops take a byte or more for each count, so no 32-bit count can wrap. */
-#define MAX_TRACE_SIZE ((size_t)1 << 31)
+/* So near to where it must stop, a leg goes packet by packet, and so passes every foothold. */
+#define CAREFUL_BYTES 1024
+#define TNT_FOOTHOLD_BYTES 16
+/* The packets that an erratum adds after an OVF come within so many bytes. */
+#define OVERFLOW_ZONE 64
 /* libipt's queue for the events of one PSB+ or one TIP. */
 #define MAX_QUEUED_EVENTS 6
 
@@ -20,6 +23,8 @@ struct pass {
     bool from_hardware; /* a packet was not of the software tracer's forms */
     bool ended;
     uint32_t overflows;
+    const uint8_t *last_overflow;
+    enum packet_kind last_kind; /* with which take_packet last began */
 };
 
 struct walk_cache *cache_create(const struct machine *machine, struct space *space, bool plain)
@@ -61,12 +66,6 @@ static bool take_end(struct pass *pass)
     flow_drop_pending(&pass->flow);
     pass->ended = true;
     return true;
-}
-
-static bool take_cut_tip(struct pass *pass)
-{
-    pass->ended = true;
-    return flow_follow(&pass->flow, ENDING_CUT_TIP, 0);
 }
 
 /* Tracing is on at `ip`, and was before: this is no entry. */
@@ -135,12 +134,16 @@ static bool take_psb(struct pass *pass, bool is_first)
     enum packet_kind last = read_header(pass, &header);
     uint64_t ip = pass->reader.last_ip;
 
+    if (last == PACKET_OVF)
+        pass->last_overflow = pass->reader.at;
     if (last != PACKET_PSBEND)
         return last == PACKET_END && take_end(pass);
     pass->mode_known |= header.has_mode;
     if (!pass->flow.enabled)
         return header.n_fups == 0 || (is_first && pick_up_at(pass, ip));
-    if (header.n_fups > 0 && header.binds_to_ip)
+    if (header.n_fups == 0) /* which says that tracing is off: an error since libipt 2.1 */
+        return false;
+    if (header.binds_to_ip)
         return flow_follow(&pass->flow, ENDING_FUP, ip);
     return use_up_bits(pass);
 }
@@ -176,12 +179,19 @@ static bool take_overflow(struct pass *pass)
     flow->interrupted.count = 0;
     flow->enabled = pass->mode_pending = false;
     pass->overflows++;
+    pass->last_overflow = pass->reader.at;
     do
         kind = reader_next(&ahead);
     while (kind == PACKET_CBR);
     if (kind == PACKET_FUP) {
         pass->reader = ahead;
         return !pass->errata->apl12 && pick_up_at(pass, ahead.last_ip);
+    }
+    /* Erratum APL11 adds a TIP.PGD, which libipt skips whole. */
+    if (kind == PACKET_PGD && !pass->errata->skd010) {
+        ahead.last_ip = 0;
+        pass->reader = ahead;
+        return true;
     }
     return kind != PACKET_PSBEND && !may_lack_fup(pass);
 }
@@ -193,19 +203,20 @@ static bool take_interrupt(struct pass *pass)
     struct blocks *blocks = &flow->cache->blocks;
     uint64_t ip = pass->reader.last_ip;
     enum packet_kind kind = reader_next(&pass->reader);
+    bool has_mode = false;
 
     for (unsigned n_events = 1; is_status(kind) && kind != PACKET_TSX; n_events++) {
         if (n_events == MAX_QUEUED_EVENTS || !use_up_bits(pass))
             return false;
+        has_mode |= kind == PACKET_MODE_64;
         kind = reader_next(&pass->reader);
     }
     if (kind == PACKET_END)
         return take_end(pass);
-    if (kind == PACKET_CUT_TIP)
-        return use_up_bits(pass) && take_end(pass);
     if (kind == PACKET_OVF)
         return take_overflow(pass);
-    if ((kind != PACKET_TIP && kind != PACKET_PGD) || !flow_follow(flow, ENDING_FUP, ip))
+    if ((kind != PACKET_TIP && (kind != PACKET_PGD || has_mode)) ||
+        !flow_follow(flow, ENDING_FUP, ip))
         return false;
     flow->last = NULL;
     interrupted_add(&flow->interrupted, blocks->space, ip);
@@ -261,8 +272,6 @@ static bool take_while_enabled(struct pass *pass, enum packet_kind kind)
     case PACKET_TIP:
         pass->from_hardware |= pass->reader.compression != IP_SIGN_EXTENDED;
         return flow_follow(flow, ENDING_TIP, pass->reader.last_ip);
-    case PACKET_CUT_TIP:
-        return take_cut_tip(pass);
     case PACKET_PGD:
         flow->enabled = false;
         if (pass->reader.compression == IP_SUPPRESSED)
@@ -297,7 +306,7 @@ static bool take_while_disabled(struct pass *pass, enum packet_kind kind)
 
 static bool take_packet(struct pass *pass)
 {
-    enum packet_kind kind = reader_next(&pass->reader);
+    enum packet_kind kind = pass->last_kind = reader_next(&pass->reader);
 
     if (kind == PACKET_PSB)
         return take_psb(pass, false);
@@ -308,66 +317,95 @@ static bool take_packet(struct pass *pass)
     return pass->flow.enabled ? take_while_enabled(pass, kind) : take_while_disabled(pass, kind);
 }
 
-static bool take_trace(struct pass *pass)
+static bool take_common_packets(struct pass *pass, struct inner_loops loops, const uint8_t *limit)
+{
+    struct packet_reader *reader = &pass->reader;
+    const uint8_t *end = reader->end;
+
+    if (!pass->flow.enabled || reader->at >= limit)
+        return true;
+    reader->end = limit;
+    bool taken = (pass->from_hardware ? loops.hardware : loops.software)(&pass->flow, reader);
+    reader->end = end;
+    return taken;
+}
+
+/* Notes the place if a decoder that starts there, with two addresses, goes on as this one does. */
+static bool note_foothold(struct pass *pass, const struct fast_leg *leg, size_t offset)
+{
+    struct flow *flow = &pass->flow;
+
+    /* A loop may write nothing but TNTs for long. Each look at one costs the cache a path. */
+    if (pass->last_kind == PACKET_TNT && offset + TNT_FOOTHOLD_BYTES >= leg->stop &&
+        !flow_follow(flow, ENDING_TRACE, 0))
+        return false;
+    if (flow->enabled && flow->n_bits == 0 && flow->interrupted.count == 0 &&
+        (flow->ip == pass->reader.last_ip || pass->last_kind == PACKET_TNT))
+        array_push(leg->footholds, (struct foothold){offset, flow->ip, pass->reader.last_ip});
+    return true;
+}
+
+static bool may_stop(const struct pass *pass, const struct fast_leg *leg)
+{
+    if (leg->stops_at_address)
+        return (pass->last_kind == PACKET_TIP || pass->last_kind == PACKET_PGE) &&
+               pass->flow.n_bits == 0;
+    return pass->last_kind == PACKET_TNT || pass->last_kind == PACKET_TIP;
+}
+
+static bool take_leg(struct pass *pass, const uint8_t *packets, size_t size,
+                     const struct fast_leg *leg)
 {
     struct flow *flow = &pass->flow;
     struct packet_reader *reader = &pass->reader;
     /* A path stops at a compressed return, so gathering many bits would not pay. */
     struct inner_loops loops = inner_loops_choose(flow->cache->plain || flow->cache->tracks_calls);
+    const uint8_t *limit = packets + MIN(size, leg->stop - MIN(leg->stop, CAREFUL_BYTES));
 
     flow->n_last_bits = 1; /* which the software loop relies on */
     if (reader_next(reader) != PACKET_PSB || !take_psb(pass, true))
         return false;
     while (!pass->ended) {
-        if (flow->enabled && !(pass->from_hardware ? loops.hardware : loops.software)(flow, reader))
+        if (!take_common_packets(pass, loops, limit) || !take_packet(pass))
             return false;
-        if (!take_packet(pass))
+        size_t offset = (size_t)(reader->at - packets);
+        if (offset >= leg->stop && may_stop(pass, leg))
+            return take_end(pass);
+        if (leg->footholds && !pass->ended && !note_foothold(pass, leg, offset))
             return false;
     }
     return true;
 }
 
-static bool try_trace(struct walk_cache *cache, const uint8_t *packets, size_t size,
-                      struct hits *hits, struct verdict *verdict)
+bool fast_run(struct walk_cache *cache, const uint8_t *packets, size_t size, struct fast_leg *leg,
+              struct hits *hits)
 {
     const struct pt_errata *errata = &cache->machine->libipt.errata;
     struct pass pass = {
-        .reader = {packets + verdict->skipped, packets + size, .skd007 = errata->skd007},
+        .reader = {packets + leg->start, packets + size, .skd007 = errata->skd007},
         .errata = errata,
     };
 
     flow_init(&pass.flow, cache);
     cache->wants_calls = false;
-    if (!take_trace(&pass)) {
+    bool taken = take_leg(&pass, packets, size, leg);
+    leg->end = (size_t)(pass.reader.at - packets);
+    if (!taken) {
         paths_discard(&cache->paths);
+        leg->wants_calls = cache->wants_calls;
+        leg->at_overflow =
+            pass.last_overflow && pass.reader.at - pass.last_overflow < OVERFLOW_ZONE;
         return false;
     }
     paths_commit(&cache->paths, hits);
-    verdict->overflows = pass.overflows;
-    if (pass.reader.cut)
-        verdict->quality = TRACE_TRUNCATED;
+    leg->overflows = pass.overflows;
+    leg->cut = pass.reader.cut;
+    leg->interrupted = pass.flow.interrupted;
     return true;
 }
 
-static void track_calls(struct walk_cache *cache, bool wanted)
+void cache_track_calls(struct walk_cache *cache, bool wanted)
 {
     paths_clear(&cache->paths);
     cache->tracks_calls = wanted;
-}
-
-bool fast_run(struct walk_cache *cache, const uint8_t *packets, size_t size, struct hits *hits,
-              struct verdict *verdict)
-{
-    if (size > MAX_TRACE_SIZE)
-        return false;
-    if (try_trace(cache, packets, size, hits, verdict))
-        return true;
-    if (!cache->wants_calls)
-        return false;
-    track_calls(cache, true);
-    if (try_trace(cache, packets, size, hits, verdict))
-        return true;
-    /* What looked like a compressed return was damage, which must not slow down later traces. */
-    track_calls(cache, false);
-    return false;
 }

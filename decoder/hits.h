@@ -10,6 +10,7 @@ struct hits {
     uint32_t *count;  /* by edge id, below `capacity`; saturates at UINT32_MAX */
     edge_id *touched; /* the ids whose count is not 0, in no particular order */
     size_t n_touched, capacity;
+    bool has_gaps; /* the CPU dropped packets: the edges are true, the counts only lower bounds */
 };
 
 /* Makes room for the ids below `n_edges`. */
@@ -19,6 +20,14 @@ void hits_clear(struct hits *hits);
 bool hits_equal(const struct hits *a, const struct hits *b);
 /* Makes `to` equal to `from`. */
 void hits_copy(struct hits *to, const struct hits *from);
+void hits_add_all(struct hits *to, const struct hits *from);
+/* Takes back counts that were added. */
+void hits_subtract(struct hits *hits, const struct hits *part);
+/* Whether both can be of one path, given that counts with gaps may be too low. */
+bool hits_may_be_equal(const struct hits *a, const struct hits *b);
+/* Makes up for the gaps in `hits`, if it has any, from another run of the same input. One without
+ * gaps replaces them. */
+void hits_fill_gaps(struct hits *hits, const struct hits *again);
 void hits_free(struct hits *hits);
 
 /* Of any edge, reserved or not. */

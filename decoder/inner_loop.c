@@ -195,6 +195,12 @@ INLINE bool add_bits(struct hot_state *hot, struct flow *flow, const struct path
     return true;
 }
 
+INLINE bool give_up(struct packet_reader *reader, const uint8_t *at)
+{
+    reader->at = at;
+    return false;
+}
+
 INLINE bool hardware_loop(struct flow *flow, struct packet_reader *reader, gatherer *gather)
 {
     const uint8_t *at = reader->at, *end = safe_end(reader);
@@ -206,7 +212,7 @@ INLINE bool hardware_loop(struct flow *flow, struct packet_reader *reader, gathe
         struct gathered new = gather(at);
 
         if (!add_bits(&hot, flow, paths, new))
-            return false;
+            return give_up(reader, at);
         flow->n_last_bits = new.n_bits > 0 ? new.n_last_bits : flow->n_last_bits;
         at += new.size;
         unsigned opcode = new.next;
@@ -214,13 +220,13 @@ INLINE bool hardware_loop(struct flow *flow, struct packet_reader *reader, gathe
         if (carries_ip(opcode, OPCODE_TIP)) {
             last_ip = take_ip(&at, opcode, last_ip);
             if (!follow(&hot, flow, paths, ENDING_TIP, last_ip))
-                return false;
+                return give_up(reader, at);
         } else if (carries_ip(opcode, OPCODE_PGD) || opcode == OPCODE_PGD) {
             bool has_ip = opcode != OPCODE_PGD;
             last_ip = take_ip(&at, opcode, last_ip);
             if (!follow(&hot, flow, paths, has_ip ? ENDING_PGD : ENDING_PGD_NO_IP,
                         has_ip ? last_ip : 0))
-                return false;
+                return give_up(reader, at);
             at += count_padding(at);
             if (!carries_ip(*at, OPCODE_PGE)) {
                 flow->enabled = false;
@@ -255,15 +261,15 @@ INLINE bool software_loop(struct flow *flow, struct packet_reader *reader, gathe
         struct gathered new = gather(at);
 
         if (!add_bits(&hot, flow, paths, new))
-            return false;
+            return give_up(reader, at);
         at += new.size;
         if (*at == SIX_BYTE(OPCODE_TIP)) {
             last_ip = take_six_byte_ip(&at);
             if (!follow(&hot, flow, paths, ENDING_TIP, last_ip))
-                return false;
+                return give_up(reader, at);
         } else if (*at == SIX_BYTE(OPCODE_PGD) && at[7] == SIX_BYTE(OPCODE_PGE)) {
             if (!follow(&hot, flow, paths, ENDING_PGD, take_six_byte_ip(&at)))
-                return false;
+                return give_up(reader, at);
             last_ip = take_six_byte_ip(&at);
             enable(&hot, flow, last_ip);
         } else if (short_tnts[*at].count != 1) {

@@ -7,7 +7,8 @@
 
 /*
  * Starts with tracing enabled, and stops before the first packet that is not for it, or a little
- * before the end. Returns false if the packets and the code are libipt's business.
+ * before the end. Returns false if the packets and the code are libipt's business; the reader
+ * then shows only how far it got.
  */
 typedef bool inner_loop(struct flow *flow, struct packet_reader *reader);
 

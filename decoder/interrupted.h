@@ -44,4 +44,9 @@ static inline bool interrupted_resume(struct interrupted *set, uint64_t ip)
     return false;
 }
 
+static inline bool interrupted_equal(const struct interrupted *a, const struct interrupted *b)
+{
+    return a->count == b->count && memcmp(a->ips, b->ips, a->count * sizeof(a->ips[0])) == 0;
+}
+
 #endif

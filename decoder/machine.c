@@ -38,11 +38,13 @@ void machine_init(struct machine *machine, const struct decoder_config *config)
     /* It fails for a CPU that it does not know, and then sets no errata. */
     (void)pt_cpu_errata(&libipt->errata, &libipt->cpu);
     /*
-     * These two workarounds act only on packets that would otherwise be an error: a FUP in a PSB+
-     * just before tracing starts, and a direct branch out of the filters whose TIP.PGD has no IP.
+     * These workarounds act only on packets that would otherwise be an error: a FUP in a PSB+ just
+     * before tracing starts, a direct branch out of the filters whose TIP.PGD has no IP, and a
+     * TIP.PGD straight after an OVF. So they also serve CPUs that are newer than this libipt.
      */
     libipt->errata.bdm70 = 1;
     libipt->errata.skl014 = 1;
+    libipt->errata.apl11 = 1;
     set_filters(machine, config);
 }
 

@@ -44,7 +44,7 @@ static inline enum packet_kind read_ip(struct packet_reader *reader, enum packet
     if (size == 0 || (compression == IP_SUPPRESSED && kind != PACKET_PGD))
         return PACKET_ODD;
     if (!holds(reader, size))
-        return kind == PACKET_TIP ? PACKET_CUT_TIP : PACKET_END;
+        return PACKET_END;
     if (reader->end - reader->at > 8)
         payload = load_u64(reader->at + 1);
     else
@@ -56,8 +56,8 @@ static inline enum packet_kind read_ip(struct packet_reader *reader, enum packet
 
 static inline enum packet_kind read_long_tnt(struct packet_reader *reader)
 {
-    if (reader->end - reader->at < 8)
-        return PACKET_ODD;
+    if (!holds(reader, 8))
+        return PACKET_END;
     uint64_t bits = load_u64(reader->at) >> 16;
     if (bits <= 1)
         return PACKET_ODD;

@@ -38,7 +38,6 @@ enum extension {
 
 enum packet_kind {
     PACKET_END,     /* of the trace, or a packet that the end cuts short */
-    PACKET_CUT_TIP, /* but for this one, which still shows that flow got to an indirect branch */
     PACKET_ODD,     /* malformed or rare: libipt's business */
     PACKET_SKIPPED, /* padding or a time */
     PACKET_TNT,

@@ -11,7 +11,6 @@
 enum path_ending {
     ENDING_BITS,    /* nothing that tells of the flow: it stops at the last bit's destination */
     ENDING_TRACE,   /* the same, but the TIP of a branch among the bits may have been cut off */
-    ENDING_CUT_TIP, /* flow gets to an indirect branch, and the trace ends inside its TIP */
     ENDING_TIP,     /* an indirect branch goes to the target */
     ENDING_FAR_TIP, /* the same, and it must be a far one */
     ENDING_PGD,     /* a branch to the target stops the tracing */

@@ -31,4 +31,13 @@ static inline size_t psb_find(const uint8_t *packets, size_t size, size_t from)
     return offset;
 }
 
+/*
+ * Where to go on after an error at `offset`, in decoding that began at `psb`. The packet that
+ * failed may have swallowed the start of a PSB.
+ */
+static inline size_t psb_after_error(const uint8_t *packets, size_t size, size_t psb, size_t offset)
+{
+    return psb_find(packets, size, offset > psb + PSB_SIZE ? offset - (PSB_SIZE - 1) : psb + 1);
+}
+
 #endif

@@ -1,6 +1,6 @@
 #include "decoder/reference.h"
 
-#include "decoder/interrupted.h"
+#include "decoder/direct.h"
 #include "decoder/packets.h"
 #include "decoder/psb.h"
 
@@ -14,7 +14,7 @@ enum pending {
     PENDING_ENTRY, /* tracing has just been enabled */
 };
 
-/* Brent's cycle detection, over the branches since libipt last used a packet. */
+/* Brent's cycle detection, over the direct branches since the last other branch or event. */
 struct loop_check {
     uint64_t mark, steps;
 };
@@ -26,12 +26,15 @@ struct reference {
     struct branch_ring *ring;
     bool after_gap; /* the ring's branches are from before an overflow or an error */
     struct verdict *verdict;
+    bool stops_at_error, is_cut; /* for a leg of a trace */
+    int last_error;
     struct pt_insn_decoder *libipt;
     enum pending pending;
     uint64_t branch_ip;
     enum pt_insn_class branch_class;
-    uint64_t ip;     /* of the last instruction that libipt tried to read */
-    uint64_t offset; /* in the packets, as of the last branch or error */
+    uint64_t ip;              /* of the last instruction that libipt tried to read */
+    enum pt_insn_class class; /* of that one */
+    uint64_t offset;          /* in the packets, as of the last branch or error */
     struct loop_check loop;
     struct interrupted interrupted;
 };
@@ -116,10 +119,13 @@ static void lose_track(struct reference *ref)
 /* libipt may hand over an event and then fail on the packets after it, so both are results. */
 static int take_event(struct reference *ref, struct pt_event *event)
 {
-    event->type = ptev_tick; /* which we never ask for */
+    *event = (struct pt_event){.type = ptev_tick}; /* which we never ask for */
     int status = pt_insn_event(ref->libipt, event, sizeof(*event));
 
     ref->loop = (struct loop_check){0};
+    /* Since libipt 2.1 each PSB+ repeats whether tracing is on, which starts and stops nothing. */
+    if (event->status_update)
+        return status;
     if (event->type == ptev_enabled) {
         ref->pending = PENDING_ENTRY;
     } else if (event->type == ptev_disabled) {
@@ -137,45 +143,33 @@ static int take_event(struct reference *ref, struct pt_event *event)
     return status;
 }
 
-static uint64_t conditional_target(const struct pt_insn *insn)
-{
-    const uint8_t *end = insn->raw + insn->size;
-    int32_t displacement = 0;
-
-    if (insn->size >= 6 && end[-6] == 0x0f)
-        memcpy(&displacement, end - 4, sizeof(displacement));
-    else
-        displacement = (end[-1] ^ 0x80) - 0x80;
-    return insn->ip + insn->size + (uint64_t)(int64_t)displacement;
-}
-
 /*
  * A conditional branch that leaves the filters writes no TNT bit, and may write a TIP.PGD with no
  * IP. libipt binds that only to far branches and asks for the bit in vain, but still holds the
- * event. `failure` is how it failed.
+ * event. If that is the case, `status` becomes the one after the event.
  */
-static int leave_at_conditional(struct reference *ref, const struct pt_insn *insn, int failure)
+static bool leaves_at_conditional(struct reference *ref, const struct pt_insn *insn, int *status)
 {
-    struct pt_event event;
+    struct pt_event event = {.type = ptev_tick};
 
-    if (!machine_may_exit(ref->machine, conditional_target(insn), insn->ip + insn->size))
-        return failure;
-    int status = pt_insn_event(ref->libipt, memset(&event, 0, sizeof(event)), sizeof(event));
-    if (event.type != ptev_disabled)
-        return failure;
+    if (!machine_may_exit(ref->machine, direct_target(insn), insn->ip + insn->size))
+        return false;
+    int next = pt_insn_event(ref->libipt, &event, sizeof(event));
+    if (event.type != ptev_disabled || event.status_update)
+        return false;
     set_branch(ref, insn);
     list_branch(ref, 0);
     ref->pending = PENDING_NONE;
-    return status;
+    *status = next;
+    return true;
 }
 
 /* Whether libipt is going round a loop that needs no packets, such as `jmp .`. */
-static bool spins(struct reference *ref, const struct pt_insn *branch, uint64_t offset_before)
+static bool spins(struct reference *ref, const struct pt_insn *branch)
 {
     struct loop_check *loop = &ref->loop;
-    bool may_be_direct = branch->iclass == ptic_jump || branch->iclass == ptic_call;
 
-    if (!may_be_direct || ref->offset != offset_before) {
+    if (!direct_needs_no_packet(branch)) {
         *loop = (struct loop_check){0};
         return false;
     }
@@ -192,9 +186,12 @@ static int take_instruction(struct reference *ref)
     struct pt_insn insn = {.iclass = ptic_error};
     int status = pt_insn_next(ref->libipt, &insn, sizeof(insn));
     bool plain = insn.iclass == ptic_other || insn.iclass == ptic_ptwrite;
-    uint64_t offset_before = ref->offset;
 
+    /* libipt 2.2 finds some events only when it is asked for the instruction after them. */
+    if (status == -pte_event_ignored)
+        return pts_event_pending;
     ref->ip = insn.ip;
+    ref->class = insn.iclass;
     if (insn.iclass != ptic_error)
         arrive(ref, insn.ip);
     else if (status == -pte_nomap || status == -pte_bad_insn)
@@ -202,11 +199,12 @@ static int take_instruction(struct reference *ref)
     if (plain && status >= 0)
         return status;
     pt_insn_get_offset(ref->libipt, &ref->offset);
-    if ((status == -pte_bad_query || status == -pte_eos) && insn.iclass == ptic_cond_jump)
-        return leave_at_conditional(ref, &insn, status);
+    if ((status == -pte_bad_query || status == -pte_eos) && insn.iclass == ptic_cond_jump &&
+        leaves_at_conditional(ref, &insn, &status))
+        return status;
     if (status < 0)
         return status;
-    if (!(status & pts_event_pending) && spins(ref, &insn, offset_before))
+    if (!(status & pts_event_pending) && spins(ref, &insn))
         return ENDLESS_LOOP;
     set_branch(ref, &insn);
     return status;
@@ -246,6 +244,7 @@ static void record_error(struct reference *ref, int status)
 {
     struct verdict *verdict = ref->verdict;
 
+    ref->last_error = status;
     if (verdict->errors++ == 0) {
         verdict->first_error = error_text(status);
         verdict->first_error_offset = ref->offset;
@@ -253,14 +252,6 @@ static void record_error(struct reference *ref, int status)
     if (status == -pte_nomap && verdict->unplaced++ == 0)
         verdict->first_unplaced_ip = ref->ip;
     lose_track(ref);
-}
-
-/* After an error at `offset`. The packet that failed may have swallowed the start of a PSB. */
-static size_t next_psb(const struct pt_config *config, size_t psb, size_t offset)
-{
-    size_t from = MAX(offset, psb + PSB_SIZE) - (PSB_SIZE - 1);
-
-    return psb_find(config->begin, (size_t)(config->end - config->begin), from);
 }
 
 /* The end of the last whole packet. The instruction decoder does not tell a cut from an end. */
@@ -277,22 +268,28 @@ static size_t whole_size(const struct pt_config *config, size_t psb)
         int status = pt_pkt_sync_set(libipt, psb);
 
         while (status >= 0 && (status = pt_pkt_next(libipt, &packet, sizeof(packet))) >= 0)
-            offset += packet.size;
+            pt_pkt_get_offset(libipt, &offset);
         if (status == -pte_eos) {
             whole = offset;
             break;
         }
-        psb = next_psb(config, psb, offset);
+        psb = psb_after_error(config->begin, size, psb, offset);
     }
     pt_pkt_free_decoder(libipt);
     return whole;
 }
 
-/* Even a part of a TIP or a long TNT shows that flow got to the branch that it belongs to. */
-static bool tells_of_branch(const uint8_t *part, size_t size)
+/* libipt 2.2 takes the end of the trace for an error if a deferred TIP is still due. */
+static bool means_end(const struct reference *ref, int status, const uint8_t *packets, size_t size)
 {
-    return (part[0] & OPCODE_IP_MASK) == OPCODE_TIP ||
-           (size > 1 && part[0] == OPCODE_EXTENDED && part[1] == EXTENSION_TNT);
+    struct packet_reader reader = {packets + MIN(ref->offset, size), packets + size,
+                                   .after_tsc = true};
+
+    if (status != -pte_bad_query || pt_library_version().minor < 2)
+        return status == -pte_eos;
+    enum packet_kind kind = reader_next(&reader);
+    return (kind == PACKET_TIP && ref->class != ptic_cond_jump ? reader_next(&reader) : kind) ==
+           PACKET_END;
 }
 
 static void decode(struct reference *ref, const uint8_t *packets, size_t size)
@@ -302,22 +299,22 @@ static void decode(struct reference *ref, const uint8_t *packets, size_t size)
 
     config.begin = (uint8_t *)packets; /* only libipt's encoder writes there */
     config.end = config.begin + size;
-    size_t whole = whole_size(&config, psb);
-    if (whole < size) {
+    size_t whole = ref->is_cut ? size : whole_size(&config, psb);
+    if (whole < size)
         ref->verdict->quality = TRACE_TRUNCATED;
-        if (!tells_of_branch(packets + whole, size - whole))
-            config.end = config.begin + whole;
-    }
+    config.end = config.begin + whole;
 
     ref->libipt = pt_insn_alloc_decoder(&config);
     if (!ref->libipt)
         abort(); /* out of memory, as in base/memory.h */
     space_serve(ref->space, ref->libipt);
-    for (; psb < whole; psb = next_psb(&config, psb, ref->offset)) {
+    for (; psb < whole; psb = psb_after_error(packets, whole, psb, ref->offset)) {
         int status = decode_from(ref, psb);
-        if (status == -pte_eos)
+        if (means_end(ref, status, packets, whole))
             break;
         record_error(ref, status);
+        if (ref->stops_at_error)
+            break;
     }
     pt_insn_free_decoder(ref->libipt);
 }
@@ -328,6 +325,22 @@ void reference_run(const struct machine *machine, struct space *space, const uin
     struct reference ref = {.machine = machine, .space = space, .hits = hits, .verdict = verdict};
 
     decode(&ref, packets, size);
+}
+
+struct reference_leg reference_run_leg(const struct machine *machine, struct space *space,
+                                       const uint8_t *packets, size_t size, bool is_last,
+                                       struct hits *hits)
+{
+    struct verdict verdict = {0};
+    struct reference ref = {.machine = machine,
+                            .space = space,
+                            .hits = hits,
+                            .verdict = &verdict,
+                            .stops_at_error = true,
+                            .is_cut = !is_last};
+
+    decode(&ref, packets, size);
+    return (struct reference_leg){verdict, ref.last_error == -pte_retstack_empty, ref.interrupted};
 }
 
 void reference_list(const struct machine *machine, struct space *space, const uint8_t *packets,

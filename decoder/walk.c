@@ -124,7 +124,7 @@ static enum walk_result take_tip(struct walk *walk, const struct block *block)
 {
     enum path_ending ending = walk->key->ending;
 
-    if (ending == ENDING_TRACE || ending == ENDING_CUT_TIP)
+    if (ending == ENDING_TRACE)
         return stop(walk, STOP_DONE);
     if (ending == ENDING_FAR_TIP && (block->branch != BRANCH_FAR || bits_left(walk) > 0))
         return FAILED;

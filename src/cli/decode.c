@@ -264,13 +264,15 @@ static int decode(const struct options *options, const struct edge_table *table,
     if (n_edges == 0)
         return explain_no_edges(options->trace_path, trace->size, &verdict, err);
 
-    bool by_libipt = options->engine == ENGINE_LIBIPT || decoder_fallbacks(decoder) > 0;
+    const char *engine = options->engine == ENGINE_LIBIPT ? "libipt"
+                         : decoder_fallbacks(decoder) > 0 ? "fast and libipt"
+                                                          : "fast";
     fflush(stdout); /* so that the summary comes last where both streams meet */
     fprintf(stderr,
             "verdict: %s, bytes: %zu, edges: %zu, transfers: %" PRIu64 ", overflows: %" PRIu32
             ", errors: %" PRIu32 ", engine: %s\n",
             trace_quality_name(verdict.quality), trace->size, n_edges, transfers, verdict.overflows,
-            verdict.errors, by_libipt ? "libipt" : "fast");
+            verdict.errors, engine);
     print_damage(&verdict);
     return 0;
 }

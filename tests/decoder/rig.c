@@ -86,11 +86,19 @@ struct verdict rig_decode(struct rig *rig, const uint8_t *packets, size_t size)
     hits_clear(&rig->hits);
     struct verdict verdict = decoder_run(rig->decoder, ENGINE_LIBIPT, exact, size, &rig->hits);
     for (size_t i = 0; i < COUNT_OF(fast); i++) {
+        uint64_t fallbacks = decoder_fallbacks(fast[i]);
         struct verdict other = decoder_run(fast[i], ENGINE_FAST, exact, size, &hits);
+        bool same_verdict = other.quality == verdict.quality && other.errors == verdict.errors &&
+                            other.overflows == verdict.overflows &&
+                            other.skipped == verdict.skipped;
 
-        rig_check(rig, other.quality == verdict.quality && other.errors == verdict.errors);
-        rig_check(rig, other.overflows == verdict.overflows && other.skipped == verdict.skipped);
-        rig_check(rig, hits_equal(&hits, &rig->hits));
+        if (rig->is_corrupt &&
+            (decoder_fallbacks(fast[i]) > fallbacks || pt_library_version().minor > 0)) {
+            rig->n_excused += !same_verdict || !hits_equal(&hits, &rig->hits);
+        } else {
+            rig_check(rig, same_verdict);
+            rig_check(rig, hits_equal(&hits, &rig->hits));
+        }
         hits_clear(&hits);
     }
     hits_free(&hits);

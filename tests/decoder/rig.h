@@ -14,6 +14,8 @@ struct rig {
     struct edge_table *table;
     struct decoder *decoder, *plain;
     struct hits hits; /* of the last trace */
+    bool is_corrupt;  /* see rig_decode */
+    size_t n_excused;
 };
 
 /* How many seeds a test tries: `usual`, times $DECODER_EFFORT if that is set. */
@@ -24,7 +26,11 @@ unsigned rig_random_features(uint64_t seed);
 void rig_open(struct rig *rig, uint64_t seed, unsigned features);
 void rig_close(struct rig *rig);
 
-/* Decodes with libipt and with both fast engines, and fails the test unless all three agree. */
+/*
+ * Decodes with libipt and with both fast engines, and fails the test unless all three agree. What
+ * corrupt packets mean depends on where libipt starts and on its version, so with `is_corrupt` a
+ * difference is only counted, unless the fast engine alone differs from libipt 2.0.
+ */
 struct verdict rig_decode(struct rig *rig, const uint8_t *packets, size_t size);
 
 struct place rig_place(const struct rig *rig, const struct op *op);

@@ -94,7 +94,7 @@ static void test_tells_the_kinds_of_damage_apart(void **state)
     (void)state;
     struct shell_result result = DECODE("", START PGE_1000 TIP_1005 TAKEN "\x2d\x05");
     assert_int_equal(result.code, 0);
-    assert_string_equal(result.out, "0x1000 0x1009 2\n0x1005 0x1000 1\n0x1009 0x1005 1\n");
+    assert_string_equal(result.out, "0x1000 0x1009 1\n0x1009 0x1005 1\n");
     assert_contains(result.err, "verdict: truncated");
     assert_contains(result.err, "ends inside a packet");
 

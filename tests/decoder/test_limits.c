@@ -70,7 +70,7 @@ static void ring_close(struct ring *ring)
 static void ring_decode(struct ring *ring)
 {
     assert_true(fast_run(ring->cache, ring->writer.bytes.items, ring->writer.bytes.count,
-                         &ring->hits, &(struct verdict){0}));
+                         &(struct fast_leg){.stop = SIZE_MAX}, &ring->hits));
 }
 
 static uint32_t *count_of(struct ring *ring, size_t branch, bool taken)

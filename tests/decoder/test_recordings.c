@@ -8,6 +8,9 @@
 #include "tests/decoder/recordings.h"
 #include "tests/support/test.h"
 
+#define HOLES 6
+#define LIBIPT_BYTES_FOR_A_HOLE (64 << 10) /* mostly padding, if any */
+
 static const char *path_of(const struct recording *recording, const char *file)
 {
     return format("%s/%s/%s", recordings_folder(), recording->name, file);
@@ -61,6 +64,48 @@ static void test_fast_engine(void **state)
     }
 }
 
+static void check_holes(const struct recording *recording, const struct risky_list *risky)
+{
+    struct opened_recording opened = recording_open(recording, risky, LIBIPT_BYTES_FOR_A_HOLE);
+    struct hits hits[2] = {0};
+    struct rng rng = {1};
+    unsigned n_noticed = 0;
+
+    opened.trace.size = MIN(opened.trace.size, 200000); /* libipt is slow */
+    for (int i = 0; i < HOLES; i++) {
+        struct bytes holed = recording_with_hole(opened.trace, &rng);
+        struct verdict verdicts[2];
+
+        for (enum engine engine = ENGINE_FAST; engine <= ENGINE_LIBIPT; engine++) {
+            hits_clear(&hits[engine]);
+            verdicts[engine] =
+                decoder_run(opened.decoder, engine, holed.data, holed.size, &hits[engine]);
+        }
+        assert_int_equal(verdicts[ENGINE_FAST].unread, 0);
+        assert_int_equal(verdicts[ENGINE_FAST].errors, verdicts[ENGINE_LIBIPT].errors);
+        assert_true(hits_equal(&hits[0], &hits[1]));
+        n_noticed += verdicts[ENGINE_FAST].errors > 0;
+        free(holed.data);
+    }
+    assert_true(n_noticed > 0);
+    hits_free(&hits[0]);
+    hits_free(&hits[1]);
+    recording_close(&opened);
+}
+
+static void test_a_hole_costs_little_of_libipt_and_gives_its_edges(void **state)
+{
+    struct risky_list *risky = NULL;
+    struct error err;
+
+    (void)state;
+    need_recordings();
+    assert_ok(risky_list_load(NULL, &risky, &err), &err);
+    for (size_t i = 0; i < N_USER_RECORDINGS; i++)
+        check_holes(&recordings[i], risky);
+    risky_list_free(risky);
+}
+
 static void check_plain_loops(const struct recording *recording, const struct risky_list *risky)
 {
     struct edge_table *table = edge_table_create(risky);
@@ -106,6 +151,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_libipt_engine),
         cmocka_unit_test(test_fast_engine),
+        cmocka_unit_test(test_a_hole_costs_little_of_libipt_and_gives_its_edges),
         cmocka_unit_test(test_fast_engine_without_vector_extensions),
     };
 

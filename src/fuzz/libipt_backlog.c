@@ -12,6 +12,7 @@ static int decode_entry(struct metered_runner *runner, struct corpus *corpus, en
     entry->seen_by_libipt = true;
     if (entry->retired || queue_read(&corpus->queue, index, &input, &unreadable))
         return 0;
+    input = mutators_for_target(runner->mutators, input);
     if (metered_run(runner, input, runner->patience_ms, run, err))
         return -1;
     if (run_is_sound(run))

@@ -164,7 +164,7 @@ static struct found_bug identify(const struct replay *replay, const struct bug *
                              frame->vaddr, frame->function ? " in " : "",
                              frame->function ? frame->function : "");
 
-    record_set_text(found.id, bug->id);
+    record_set_text(found.id, hash_text(bug->fingerprints.chief).text);
     record_set_text(found.kind, bug->kind);
     record_set_text(found.place, place);
     free(place);

@@ -1,9 +1,10 @@
 #include "triage/branches.h"
 
-#include "base/map.h"
+#include "base/memory.h"
+#include "cfg/x86/insn.h"
 
-/* Enough for several turns of most loops. */
-#define LOOP_BRANCHES 4096
+/* A jump back belongs to the endless loop if it is taken this share as often as the hottest. */
+#define HOT_SHARE 16
 
 static struct site site_of(const struct edge_table *table, struct place place, struct crash *crash)
 {
@@ -31,84 +32,60 @@ static uint64_t distance_to_crash(const struct crash_branch *last, const struct 
     return from < to ? from : to;
 }
 
-/* Of a loop's jumps backwards, that of the outermost loop goes furthest. Calls are passed over. */
-static const struct transfer *find_loop(const struct transfer *transfers, size_t count)
+static bool jumps_back(const struct edge_table *table, const struct edge *edge)
 {
-    const struct transfer *best = NULL;
-    int depth = 0, best_depth = 0;
-    struct map seen = {0};
+    struct insn_reader reader;
+    struct insn insn;
 
-    for (const struct transfer *at = transfers; at < transfers + count; at++) {
-        bool is_traced = at->dst.module != MODULE_UNTRACED;
-        depth +=
-            (at->kind == TRANSFER_CALL && is_traced) - (at->kind == TRANSFER_RETURN && is_traced);
-        if (at->kind > TRANSFER_JUMP || at->dst.module != at->src.module ||
-            at->dst.vaddr > at->src.vaddr)
-            continue;
-        uint64_t key = hash_mix(at->dst.vaddr) + at->dst.module;
-        if (map_get(&seen, key) != MAP_NONE &&
-            (!best || depth < best_depth ||
-             (depth == best_depth && at->dst.vaddr < best->dst.vaddr))) {
-            best = at;
-            best_depth = depth;
-        }
-        map_put(&seen, key, 0);
-    }
-    map_free(&seen);
-    return best;
+    if (edge->src_module != edge->dst_module || edge->dst_vaddr > edge->src_vaddr)
+        return false;
+    insn_reader_init(&reader, edge_table_image(table, edge->src_module));
+    return insn_read(&reader, edge->src_vaddr, &insn) && insn_ends_block(insn.kind) &&
+           insn.kind != INSN_RETURN;
 }
 
-static bool passes(const struct edge_table *table, const struct transfer *transfers, size_t count,
-                   struct crash *crash)
+/* The trace may be cut short anywhere, which changes the counts but not the lowest target. */
+static void find_loop(const struct edge_table *table, const struct hits *hits, struct crash *crash,
+                      struct branches *out)
 {
-    const struct site *head = crash->stack.of;
+    const struct edge *lowest = NULL;
+    uint32_t most = 0;
 
-    for (const struct transfer *at = transfers; at < transfers + count; at++)
-        if (at->dst.vaddr == head->vaddr && site_of(table, at->dst, crash).module == head->module)
-            return true;
-    return false;
-}
-
-static void read_stream(struct runner *runner, size_t stream, struct crash *crash,
-                        struct branches *out)
-{
-    const struct edge_table *table = runner_edges(runner);
-    bool is_hang = crash->kind == CRASH_HANG;
-    size_t most = is_hang ? LOOP_BRANCHES : MAX_BRANCHES;
-    struct transfer *transfers = mem_alloc(most, sizeof(*transfers));
-    size_t count = runner_last_branches(runner, stream, transfers, most);
-    const struct transfer *loop = is_hang ? find_loop(transfers, count) : NULL;
-
-    /* The buffer may have filled long before the loop began. */
-    if (crash->is_in_loop && !passes(table, transfers, count, crash))
-        count = 0;
-    *out = (struct branches){.count = MIN(count, MAX_BRANCHES), .has_loop = loop};
-    if (loop)
-        out->loop = site_of(table, loop->dst, crash);
-    for (size_t i = 0; i < out->count; i++) {
-        const struct transfer *transfer = &transfers[count - out->count + i];
-        out->of[i] = (struct crash_branch){transfer->kind, site_of(table, transfer->src, crash),
-                                           site_of(table, transfer->dst, crash)};
+    for (size_t i = 0; i < hits->n_touched; i++)
+        most = MAX(most, hits_on(hits, hits->touched[i]));
+    for (size_t i = 0; i < hits->n_touched; i++) {
+        const struct edge *edge = edge_table_get(table, hits->touched[i]);
+        if (hits_on(hits, hits->touched[i]) > MAX(most / HOT_SHARE, 1) && jumps_back(table, edge) &&
+            (!lowest || edge->dst_vaddr < lowest->dst_vaddr))
+            lowest = edge;
     }
-    free(transfers);
+    out->has_loop = lowest;
+    if (lowest)
+        out->loop = site_of(table, (struct place){lowest->dst_module, lowest->dst_vaddr}, crash);
 }
 
 int branches_trace(struct runner *runner, struct bytes input, unsigned timeout_ms,
                    struct crash *crash, struct branches *out, struct error *err)
 {
+    const struct edge_table *table = runner_edges(runner);
     uint64_t least = UINT64_MAX;
     struct run run;
 
     *out = (struct branches){0};
     if (runner_run(runner, input, timeout_ms, &run, err))
         return -1;
-    if (crash->kind == CRASH_HANG
-            ? run.ending.outcome != OUTCOME_TIMED_OUT
-            : run.ending.outcome != OUTCOME_CRASHED || run.quality == TRACE_TRUNCATED)
+    if (crash->kind == CRASH_HANG && run.ending.outcome == OUTCOME_TIMED_OUT)
+        find_loop(table, run.hits, crash, out);
+    if (run.ending.outcome != OUTCOME_CRASHED || run.quality == TRACE_TRUNCATED)
         return 0;
     for (size_t stream = 0; stream < runner_stream_count(runner); stream++) {
-        struct branches found;
-        read_stream(runner, stream, crash, &found);
+        struct transfer transfers[MAX_BRANCHES];
+        struct branches found = {.count =
+                                     runner_last_branches(runner, stream, transfers, MAX_BRANCHES)};
+        for (size_t i = 0; i < found.count; i++)
+            found.of[i] =
+                (struct crash_branch){transfers[i].kind, site_of(table, transfers[i].src, crash),
+                                      site_of(table, transfers[i].dst, crash)};
         if (found.count && distance_to_crash(&found.of[found.count - 1], crash) <= least) {
             least = distance_to_crash(&found.of[found.count - 1], crash);
             *out = found;

@@ -14,28 +14,6 @@ enum rank {
     RANK_RECURSION, /* and above, by the number of callers */
 };
 
-bool hash_set_has(const hash_set *set, uint64_t hash)
-{
-    for (size_t i = 0; i < set->count; i++)
-        if (set->items[i] == hash)
-            return true;
-    return false;
-}
-
-void hash_set_add(hash_set *set, uint64_t hash)
-{
-    if (!hash_set_has(set, hash))
-        array_push(set, hash);
-}
-
-bool hash_sets_meet(const hash_set *a, const hash_set *b)
-{
-    for (size_t i = 0; i < a->count; i++)
-        if (hash_set_has(b, a->items[i]))
-            return true;
-    return false;
-}
-
 static void offer(struct fingerprints *out, uint64_t hash, unsigned rank)
 {
     if (rank > out->rank || (rank == out->rank && hash < out->chief)) {
@@ -97,14 +75,19 @@ static bool take_recursion(const struct taking *taking)
     return recurs;
 }
 
-/* Lines, indices and lengths change, while the file's name and the words stay. */
+/* Lines, indices and lengths change. The file's name, the words and the column, as in
+ * "main.rs:12:5", stay. */
 static uint64_t hash_without_numbers(const char *text)
 {
     uint64_t hash = 0;
+    bool is_column = false;
 
-    for (; *text; text++)
-        if (!isdigit((unsigned char)*text))
-            hash = hash_mix(hash + (unsigned char)*text);
+    for (const char *at = text; *at; at++) {
+        if (!isdigit((unsigned char)*at))
+            is_column = *at == ':' && at > text && isdigit((unsigned char)at[-1]);
+        if (!isdigit((unsigned char)*at) || is_column)
+            hash = hash_mix(hash + (unsigned char)*at);
+    }
     return hash;
 }
 
@@ -113,23 +96,41 @@ static uint64_t hash_fault(const struct crash *crash)
 {
     if (crash->kind == CRASH_NULL_DEREFERENCE)
         return crash->address;
-    if (crash->kind == CRASH_ASSERTION)
-        return hash_without_numbers(strrchr(crash->message, ':') ? strrchr(crash->message, ':')
-                                                                 : "");
     return crash->has_block ? hash_mix(crash->block_size) + crash->address - crash->block_start : 0;
+}
+
+/* Which use of a freed block comes first in a function is chance; who freed it is not. */
+static void take_freer(const struct taking *taking, uint64_t user)
+{
+    const struct sites *stack = &taking->crash->freed_at;
+
+    for (const struct site *site = stack->of; site < stack->of + stack->count; site++) {
+        if (!crash_site_is_own(taking->crash, site))
+            continue;
+        uint64_t freer = identify(taking, site).name;
+        if (freer)
+            hash_set_add(&taking->out->likenesses,
+                         hash_mix(user + crash_family(taking->crash)) + freer);
+        return;
+    }
 }
 
 static void take_place(const struct taking *taking)
 {
     const struct crash *crash = taking->crash;
+    const char *assertion = strstr(crash->message, "Assertion ");
     struct frame_choice frames;
 
     crash_choose_frames(crash, taking->depth, &frames);
     struct identity place = frames.count ? identify(taking, frames.of[0]) : (struct identity){0};
     uint64_t callers = hash_frames(taking, 0, &frames, 1);
     take(taking, place.instruction + callers, RANK_PLACE);
-    if (place.name)
+    if (crash->kind == CRASH_ASSERTION && assertion)
+        take_likeness(taking, hash_bytes(assertion, strlen(assertion)));
+    else if (place.name)
         take_likeness(taking, hash_mix(place.name + hash_fault(crash)) + place.effect);
+    if (place.name)
+        take_freer(taking, place.name);
     if (taking->use_names && !place.name)
         take_likeness(taking, place.copy);
     if (taking->use_names && place.passage)

@@ -2,19 +2,10 @@
 #ifndef TRIAGE_FINGERPRINT_H
 #define TRIAGE_FINGERPRINT_H
 
-#include <stdbool.h>
-#include <stdint.h>
-
-#include "base/array.h"
+#include "base/hash_set.h"
 
 /* Raise it with any change that gives a bug another fingerprint. */
 #define FINGERPRINT_VERSION 1
-
-typedef ARRAY(uint64_t) hash_set;
-
-bool hash_set_has(const hash_set *set, uint64_t hash);
-void hash_set_add(hash_set *set, uint64_t hash);
-bool hash_sets_meet(const hash_set *a, const hash_set *b);
 
 /* A zeroed one is empty. */
 struct fingerprints {

@@ -1,18 +1,23 @@
 #include "triage/graphs.h"
 
+#include <gelf.h>
 #include <string.h>
+
+#define MOST_ENTRY_INSTRUCTIONS 20
 
 struct module_graph {
     char *path;
     struct image *image; /* NULL if the file cannot be read, and then so are the others */
     struct cfg *cfg;
     struct outline *outline;
+    passage_list passages;
 };
 
 void graphs_free(struct graphs *graphs)
 {
     for (size_t i = 0; i < graphs->modules.count; i++) {
         struct module_graph *module = &graphs->modules.items[i];
+        array_free(&module->passages);
         outline_free(module->outline);
         cfg_free(module->cfg);
         image_close(module->image);
@@ -49,6 +54,36 @@ bool graphs_find(struct graphs *graphs, const struct crash *crash, const struct 
     out->index =
         out->outline ? outline_function_at(out->outline, site->vaddr - site->is_caller) : CFG_NONE;
     return out->index != CFG_NONE;
+}
+
+passage_list *graphs_passages(struct graphs *graphs, const struct outline *outline)
+{
+    struct module_graph *module = graphs->modules.items;
+
+    while (module->outline != outline)
+        module++;
+    return &module->passages;
+}
+
+bool graphs_is_main(struct graph_function function)
+{
+    const struct insn_reader *reader = &function.outline->cfg->reader;
+    uint64_t last_address = 0;
+    struct insn insn;
+    GElf_Ehdr header;
+
+    if (!gelf_getehdr(image_elf(reader->image), &header) || !header.e_entry)
+        return false;
+    uint64_t at = header.e_entry;
+    for (int i = 0;
+         i < MOST_ENTRY_INSTRUCTIONS && insn_read(reader, at, &insn) && !insn_ends_block(insn.kind);
+         i++, at += insn.length) {
+        if (insn_is_call(insn.kind))
+            return last_address == function.outline->functions[function.index].start;
+        if (insn.flags & (INSN_LEA | INSN_IMMEDIATE))
+            last_address = insn.target;
+    }
+    return false;
 }
 
 /* Every way into an inner loop leads through the outer one's head, so breadth first will do. */

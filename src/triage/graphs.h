@@ -19,6 +19,20 @@ struct graph_function {
     uint32_t index;
 };
 
+/* A passage of code, by the hash of its effects. */
+struct passage {
+    uint64_t hash;
+    uint32_t block;
+};
+
+typedef ARRAY(struct passage) passage_list;
+
+/* Where all passages of a module are kept, once somebody has listed them. */
+passage_list *graphs_passages(struct graphs *graphs, const struct outline *outline);
+
+/* Whether it is the one that the program's entry point hands to the C library. */
+bool graphs_is_main(struct graph_function function);
+
 /* Finds the function around a site. Fails if its module cannot be read, or has none there. */
 bool graphs_find(struct graphs *graphs, const struct crash *crash, const struct site *site,
                  struct graph_function *out);

@@ -124,14 +124,7 @@ static uint64_t hash_passage(const step_list *steps, size_t index, unsigned *n_e
         hash += hash_mix(step->effect);
         *n_effects += step->effect != 0;
     }
-    return hash_mix(hash) + (self->effect ? self->effect : self->operation);
-}
-
-static uint64_t passage_of(const void *context, uint32_t step)
-{
-    const struct body *body = context;
-
-    return hash_passage(&body->steps, step, &(unsigned){0});
+    return hash_mix(hash);
 }
 
 static uint64_t condition_of(const void *context, uint32_t step)
@@ -141,6 +134,18 @@ static uint64_t condition_of(const void *context, uint32_t step)
     return steps_condition(body->outline, body->steps.items[step].block);
 }
 
+/* A plain passage may get a twin in any release, so its condition counts even while it has none. */
+static uint64_t passage_of(const void *context, uint32_t index)
+{
+    const struct body *body = context;
+    const struct step *step = &body->steps.items[index];
+    unsigned n_effects = 0;
+    uint64_t hash = hash_passage(&body->steps, index, &n_effects);
+
+    return hash + (step->effect ? step->effect : step->operation) +
+           (n_effects < TELLING_EFFECTS ? condition_of(body, index) : 0);
+}
+
 static uint64_t displacement_of(const void *context, uint32_t step)
 {
     const struct body *body = context;
@@ -148,10 +153,46 @@ static uint64_t displacement_of(const void *context, uint32_t step)
     return (uint64_t)body->steps.items[step].displacement;
 }
 
-static void identify_step(const struct body *body, uint32_t self, struct identity *identity)
+static void list_passages(const struct outline *outline, passage_list *passages)
+{
+    for (uint32_t i = 0; i < outline->function_count; i++) {
+        step_list steps = steps_read((struct graph_function){outline, i}, false);
+        for (size_t k = 0; k < steps.count; k++)
+            if (k == 0 || steps.items[k].passage != steps.items[k - 1].passage)
+                array_push(passages, (struct passage){hash_passage(&steps, k, &(unsigned){0}),
+                                                      steps.items[k].block});
+        array_free(&steps);
+    }
+}
+
+/* Whether no other function has this passage under this condition. */
+static bool is_unique(struct graphs *graphs, struct graph_function function, uint32_t self,
+                      uint64_t condition)
+{
+    const struct outline *outline = function.outline;
+    passage_list *passages = graphs_passages(graphs, outline);
+    step_list steps = steps_read(function, false);
+    uint64_t hash = hash_passage(&steps, self, &(unsigned){0});
+
+    array_free(&steps);
+    if (passages->count == 0)
+        list_passages(outline, passages);
+    for (size_t i = 0; i < passages->count; i++) {
+        const struct passage *other = &passages->items[i];
+        if (other->hash == hash && outline_function_of(outline, other->block) != function.index &&
+            steps_condition(outline, other->block) == condition)
+            return false;
+    }
+    return true;
+}
+
+static void identify_step(struct graphs *graphs, const struct body *body, uint32_t self,
+                          struct identity *identity)
 {
     static trait *const traits[] = {passage_of, condition_of, displacement_of, NULL};
     const struct step *step = &body->steps.items[self];
+    const struct graph_function function = {body->outline,
+                                            outline_function_of(body->outline, step->block)};
     uint64_t condition = condition_of(body, self);
     unsigned n_effects = condition ? 2 : 0;
     index_list rivals = {0};
@@ -161,10 +202,14 @@ static void identify_step(const struct body *body, uint32_t self, struct identit
             array_push(&rivals, i);
     uint64_t within = single_out(rivals, self, traits, body);
     uint64_t passage = hash_passage(&body->steps, self, &n_effects);
+    identity->effect = step->effect ? step->effect : step->operation;
+    if (n_effects >= TELLING_EFFECTS)
+        identity->passage = hash_mix(passage + identity->effect) + condition;
+    /* Any change to a function without a name changes its identity, so that is a last resort. */
+    if (!identity->name && identity->passage && is_unique(graphs, function, self, condition))
+        identity->instruction = identity->passage;
     identity->instruction += within;
     identity->copy += within;
-    identity->passage = n_effects >= TELLING_EFFECTS ? hash_mix(passage) + condition : 0;
-    identity->effect = step->effect ? step->effect : step->operation;
 }
 
 struct identity identity_of(struct graphs *graphs, const struct crash *crash,
@@ -178,17 +223,20 @@ struct identity identity_of(struct graphs *graphs, const struct crash *crash,
         uint64_t hash = hash_mix(site->module == NO_MODULE ? 0 : site->vaddr);
         return (struct identity){.function = hash, .instruction = hash, .copy = hash};
     }
-    struct identity identity = {.name = use_names ? steps_function_name(function) : 0};
+    bool is_main = graphs_is_main(function);
+    struct identity identity = {.name = is_main     ? hash_bytes("main", strlen("main"))
+                                        : use_names ? steps_function_name(function)
+                                                    : 0};
     struct body body = {function.outline, steps_read(function, use_names)};
     index_list callers = callers_of(function.outline, function.index);
 
-    identity.function = identify_function(function, identity.name);
+    identity.function = is_main ? identity.name : identify_function(function, identity.name);
     identity.instruction = hash_mix(identity.function);
     identity.copy = hash_mix(code_of(function.outline, function.index));
     identity.n_callers = (unsigned)callers.count;
     for (uint32_t i = 0; i < body.steps.count; i++)
         if (body.steps.items[i].vaddr <= vaddr && vaddr < body.steps.items[i].end)
-            identify_step(&body, i, &identity);
+            identify_step(graphs, &body, i, &identity);
     array_free(&callers);
     array_free(&body.steps);
     return identity;

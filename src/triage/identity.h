@@ -7,7 +7,7 @@
 /* All are hashes. Only the first two are unique in their module. */
 struct identity {
     uint64_t function;    /* from its name, or else from its code */
-    uint64_t instruction; /* from that, and from the passage around it */
+    uint64_t instruction; /* from the passage around it, and mostly from the function too */
 
     uint64_t name;      /* the function's; 0 if it has none, or names are not used */
     uint64_t copy;      /* the same as for this instruction in a copy of the function */

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/hash_set.h"
 
 #define MAX_STRING 256
 /* Rust ends a name with "17h", a hash of the crate in 16 digits, and "E". */
@@ -208,25 +209,54 @@ static uint64_t last_compared(const struct outline *outline, uint32_t index)
     return hash;
 }
 
-uint64_t steps_condition(const struct outline *outline, uint32_t block)
+static bool only_jumps(const struct cfg *cfg, uint32_t block)
+{
+    struct insn insn;
+
+    return insn_read(&cfg->reader, cfg->blocks.items[block].start, &insn) && insn.kind == INSN_JUMP;
+}
+
+/* Adds the constants of the branches and cases that lead straight to the block. Any block that does
+ * nothing but jump there goes into `relays`. */
+static void add_conditions(const struct outline *outline, uint32_t block, hash_set *constants,
+                           hash_set *relays)
 {
     const struct cfg *cfg = outline->cfg;
     const struct outline_function *function =
         &outline->functions[outline_function_of(outline, block)];
-    uint64_t hash = 0;
 
     for (uint32_t i = 0; i < function->block_count; i++) {
         size_t n_edges = 0;
         const struct cfg_edge *edges = cfg_successors(cfg, function->blocks[i], &n_edges);
-        for (const struct cfg_edge *edge = edges; edge < edges + n_edges; edge++)
-            if (edge->block == block && (edge->kind == EDGE_TAKEN || edge->kind == EDGE_NOT_TAKEN))
-                hash += last_compared(outline, function->blocks[i]);
+        for (const struct cfg_edge *edge = edges; edge < edges + n_edges; edge++) {
+            if (edge->block != block)
+                continue;
+            if (edge->kind == EDGE_TAKEN || edge->kind == EDGE_NOT_TAKEN)
+                hash_set_add(constants, last_compared(outline, function->blocks[i]));
+            else if (edge->kind == EDGE_JUMP && only_jumps(cfg, function->blocks[i]))
+                hash_set_add(relays, function->blocks[i]);
+        }
     }
     for (size_t i = 0; i < cfg->tables.count; i++) {
         const struct jump_table *table = &cfg->tables.items[i];
         for (uint32_t k = 0; k < table->count; k++)
             if (cfg->cases.items[table->first_case + k] == cfg->blocks.items[block].start)
-                hash += hash_mix(table->first + k);
+                hash_set_add(constants, hash_mix(table->first + k));
     }
+}
+
+/* Each constant counts once, since compilers copy comparisons. */
+uint64_t steps_condition(const struct outline *outline, uint32_t block)
+{
+    hash_set constants = {0}, blocks = {0};
+    uint64_t hash = 0;
+
+    hash_set_add(&blocks, block);
+    for (size_t i = 0; i < blocks.count; i++)
+        add_conditions(outline, (uint32_t)blocks.items[i], &constants, &blocks);
+    for (size_t i = 0; i < constants.count; i++)
+        hash += constants.items[i];
+    array_free(&constants);
+    array_free(&blocks);
     return hash;
 }

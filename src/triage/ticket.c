@@ -58,6 +58,16 @@ static int keeps_bug(void *context, struct bytes candidate, bool *holds, struct 
     return 0;
 }
 
+static bool is_as_bad(const struct ticket *ticket, const struct finding *finding)
+{
+    const struct bug_example *example = &ticket->bug->example;
+    const struct crash *crash = &finding->seen.crash, *known = &example->finding->seen.crash;
+
+    return finding->seen.outcome == OUTCOME_CRASHED && crash_is_same_bug(crash, known) &&
+           severity_rate(crash, ticket->input).severity >=
+               severity_rate(known, example->input).severity;
+}
+
 /* The report must give the offsets and sizes of the input that is sent. */
 static int examine_result(struct ticket *ticket, bool *holds, struct error *err)
 {
@@ -71,10 +81,13 @@ static int examine_result(struct ticket *ticket, bool *holds, struct error *err)
     }
     if (analyzer_examine(ticket->analyzer, ticket->input, finding, err))
         return -1;
-    *holds = finding->seen.outcome == OUTCOME_CRASHED &&
-             crash_is_same_bug(&finding->seen.crash, &known->seen.crash) &&
-             severity_rate(&finding->seen.crash, ticket->input).severity >=
-                 severity_rate(&known->seen.crash, ticket->bug->example.input).severity;
+    size_t count = 0;
+    const struct finding *more = analyzer_more_findings(ticket->analyzer, &count);
+    *holds = is_as_bad(ticket, finding);
+    for (size_t i = 0; i < count && !*holds; i++) {
+        *holds = is_as_bad(ticket, &more[i]);
+        *finding = more[i];
+    }
     return 0;
 }
 
@@ -139,7 +152,9 @@ static void put_advice(FILE *out, const struct ticket *ticket, const char *input
             "`sh reproduce.sh [PROGRAM]` runs the program on `%s` (%zu bytes). `original` is the\n"
             "input as it was found, which shows whether a fix is whole.\n",
             input_name, ticket->input.size);
-    if (ticket->finding.is_guarded)
+    if (finding_is_unset(&ticket->finding))
+        fputs("The program does not crash, so the script needs valgrind to show the bug.\n", out);
+    else if (ticket->finding.is_guarded)
         fputs("The script preloads " GUARD_LIBRARY_NAME
               ", an allocator that checks the use of the\n"
               "heap. A build with -fsanitize=address, or valgrind, should show the same without "

@@ -46,8 +46,8 @@ struct work {
     struct graphs graphs;
     struct stalls stalls;
     struct finding *finding; /* of the latest run */
-    struct map tried; /* by the hashes of the inputs that were run: whether under the guard */
-    bool has_started; /* the analyzer's program is known to get as far as its own code */
+    struct map tried;        /* by the hashes of the inputs that were run: the checks made */
+    bool has_started;        /* the analyzer's program is known to get as far as its own code */
     size_t n_done, n_runs;
 };
 
@@ -83,10 +83,10 @@ static int compare_inputs(const void *left, const void *right)
                               : strcmp(a->path, b->path);
 }
 
-/* Lists a file under the bug that the latest run has shown. */
-static void add_member(struct work *work, const char *path, struct bytes input)
+static void add_member(struct work *work, const char *path, struct bytes input,
+                       const struct finding *finding)
 {
-    const struct crash *crash = &work->finding->seen.crash;
+    const struct crash *crash = &finding->seen.crash;
     const struct site *place = crash_place(crash);
     struct crash_keys keys;
 
@@ -111,12 +111,30 @@ static void add_member(struct work *work, const char *path, struct bytes input)
                    (struct example){.finding = mem_alloc(1, sizeof(struct finding))});
 
     struct example *example = &work->examples.items[member.group];
-    if (example->member.path && compare_inputs(&example->member, &member) < 0)
+    if (example->member.path && compare_inputs(&example->member, &member) <= 0)
         return;
     free(example->input.data);
     example->member = member;
     example->input = (struct bytes){mem_copy(input.data, input.size), input.size};
-    *example->finding = *work->finding;
+    *example->finding = *finding;
+}
+
+/* Lists a file under each bug that its examination has shown. */
+static void add_members(struct work *work, const char *path, struct bytes input)
+{
+    size_t count = 0;
+    const struct finding *more = analyzer_more_findings(work->analyzer, &count);
+
+    add_member(work, path, input, work->finding);
+    for (size_t i = 0; i < count && work->finding->seen.outcome == OUTCOME_CRASHED; i++)
+        add_member(work, path, input, &more[i]);
+}
+
+static unsigned checks_made(const struct work *work)
+{
+    if (work->options->no_guard || analyzer_why_unguarded(work->analyzer))
+        return 0;
+    return CHECKED_HEAP | work->sources->of.items[work->analyzed_source].options.target.detections;
 }
 
 /* A hang file is watched first: that run takes long, and is most likely all that it needs. */
@@ -129,15 +147,17 @@ static int examine(struct work *work, struct bytes input, bool expects_hang, str
         return error_set(err, "interrupted");
     if (expects_hang && stall_examine(&work->stalls, input, work->finding, &may_crash, err))
         return -1;
+    bool has_ended = expects_hang && seen->outcome == OUTCOME_EXITED;
     if (may_crash && analyzer_examine(work->analyzer, input, work->finding, err))
         return -1;
-    map_put(&work->tried, hash_bytes(input.data, input.size),
-            !work->options->no_guard && !analyzer_why_unguarded(work->analyzer));
+    map_put(&work->tried, hash_bytes(input.data, input.size), may_crash ? checks_made(work) : 0);
     if (seen->outcome == OUTCOME_CRASHED)
         return 0;
     if (seen->refusal[0])
         return analyzer_explain_refusal(work->finding, err);
-    if (!may_crash || work->options->no_hangs || (expects_hang && seen->outcome == OUTCOME_EXITED))
+    bool wants_stall =
+        !work->options->no_hangs || (work->options->baseline && seen->outcome == OUTCOME_TIMED_OUT);
+    if (!may_crash || !wants_stall || (has_ended && seen->outcome == OUTCOME_EXITED))
         return 0;
     return stall_examine(&work->stalls, input, work->finding, &may_crash, err);
 }
@@ -146,7 +166,8 @@ static bool shows_something(const struct work *work)
 {
     enum outcome outcome = work->finding->seen.outcome;
 
-    return outcome == OUTCOME_CRASHED || (outcome == OUTCOME_TIMED_OUT && !work->options->no_hangs);
+    return outcome == OUTCOME_CRASHED ||
+           (outcome == OUTCOME_TIMED_OUT && (!work->options->no_hangs || work->options->baseline));
 }
 
 /* What ends quietly may never have begun. */
@@ -170,7 +191,7 @@ static int run_file(struct work *work, const char *path, bool is_hang_file, stru
     }
     int result = examine(work, input, is_hang_file, err) ? -1 : check_start(work, err);
     if (result == 0 && shows_something(work))
-        add_member(work, path, input);
+        add_members(work, path, input);
     free(input.data);
     if (result == 0 && seen->outcome == OUTCOME_EXITED)
         array_push(is_hang_file ? &out->ended : &out->unreproduced, mem_strdup(path));
@@ -219,7 +240,7 @@ static int run_earlier_input(struct work *work, struct bytes input, bool was_han
             continue;
         if (baseline_save_input(input, &path, err))
             return -1;
-        add_member(work, path, input);
+        add_members(work, path, input);
         free(path);
         break;
     }
@@ -271,14 +292,18 @@ static void sum_up_members(struct work *work, uint32_t group, struct bug *bug)
         struct member *member = &work->members.items[i];
         if (groups_resolve(&work->groups, member->group) != group)
             continue;
+        /* One input may show several places of a bug. */
+        if (!bug->inputs.count ||
+            strcmp(bug->inputs.items[bug->inputs.count - 1].path, member->path) != 0) {
+            array_push(&bug->inputs,
+                       (struct bug_input){mem_strdup(member->path), member->size, member->hash});
+            map_put(&stacks, member->stack_hash, 0);
+        }
         if (!bug->rating.reason || member->rating.severity > bug->rating.severity) {
             bug->rating = member->rating;
-            bug->worst_input = bug->inputs.count;
+            bug->worst_input = bug->inputs.count - 1;
         }
-        array_push(&bug->inputs,
-                   (struct bug_input){mem_strdup(member->path), member->size, member->hash});
         fingerprints_merge(&bug->fingerprints, &member->fingerprints);
-        map_put(&stacks, member->stack_hash, 0);
         least_key = MIN(least_key, member->key);
         if (member->place.text)
             take_place(member, bug);
@@ -297,14 +322,12 @@ static int try_again(struct work *work, const struct example *example, struct bu
     struct analyzer *analyzer = work->analyzer;
     struct branches branches;
 
-    for (; bug->n_tries < TRIES && !crash_is_stall(&example->finding->seen.crash); bug->n_tries++) {
+    for (; bug->n_tries < TRIES; bug->n_tries++) {
         bool same = false;
         if (analyzer_repeat(analyzer, example->input, example->finding, &same, err))
             return -1;
         bug->n_reproduced += same;
     }
-    if (example->member.kind == CRASH_MEMORY_BLOW_UP)
-        return 0;
     if (analyzer_trace(analyzer, example->input, example->finding, &branches, err) == 0) {
         describe_branches(&work->symbols, &example->finding->seen.crash, &branches, bug);
     } else {
@@ -327,11 +350,11 @@ static int add_bug(struct work *work, struct example *example, struct error *err
 
     describe_finding(&work->symbols, example->finding, &bug);
     sum_up_members(work, groups_resolve(&work->groups, example->member.group), &bug);
-    int result = work->options->only_group ? 0 : try_again(work, example, &bug, err);
+    bool is_stall = crash_is_stall(&example->finding->seen.crash);
+    int result = work->options->only_group || is_stall ? 0 : try_again(work, example, &bug, err);
     bug.example = (struct bug_example){example->input, example->finding,
                                        &work->sources->of.items[example->member.source]};
-    array_push(crash_is_stall(&example->finding->seen.crash) ? &work->out->hangs : &work->out->bugs,
-               bug);
+    array_push(is_stall ? &work->out->hangs : &work->out->bugs, bug);
     example->input.data = NULL;
     example->finding = NULL;
     return result;
@@ -344,15 +367,17 @@ static int compare_examples(const void *left, const void *right)
     return a->kind != b->kind ? (int)a->kind - (int)b->kind : (a->key > b->key) - (a->key < b->key);
 }
 
-/* Of groups that were joined, the example with the smallest input speaks. */
-static bool speaks_for_bug(const struct work *work, const struct member *member)
+/* Of groups that were joined, the first example with the smallest input speaks. */
+static bool speaks_for_bug(const struct work *work, size_t index)
 {
+    const struct member *member = &work->examples.items[index].member;
     uint32_t group = groups_resolve(&work->groups, member->group);
 
     for (size_t i = 0; i < work->examples.count; i++) {
         const struct member *other = &work->examples.items[i].member;
+        int order = compare_inputs(other, member);
         if (groups_resolve(&work->groups, other->group) == group &&
-            compare_inputs(other, member) < 0)
+            (order < 0 || (order == 0 && i < index)))
             return false;
     }
     return true;
@@ -365,8 +390,7 @@ static int add_bugs(struct work *work, struct error *err)
     qsort(work->members.items, work->members.count, sizeof(struct member), compare_inputs);
     qsort(work->examples.items, work->examples.count, sizeof(struct example), compare_examples);
     for (size_t i = 0; i < work->examples.count; i++)
-        if (speaks_for_bug(work, &work->examples.items[i].member) &&
-            add_bug(work, &work->examples.items[i], err))
+        if (speaks_for_bug(work, i) && add_bug(work, &work->examples.items[i], err))
             return -1;
     return 0;
 }

@@ -130,7 +130,7 @@ struct triage_options {
     unsigned depth;  /* how many of the program's own frames tell bugs apart; by default one */
     bool no_guard;   /* never use the heap guard */
     bool only_group; /* leave out the branches, and the runs that count `n_reproduced` */
-    bool no_hangs;   /* run no hang files, and only list the crash files that time out */
+    bool no_hangs;   /* run no hang files, and without a baseline only list what times out */
     const struct baseline *baseline; /* may be NULL; it must outlive the result */
     void (*progress)(void *context, size_t done, size_t total); /* may be NULL */
     void *context;

@@ -1,5 +1,9 @@
 #include "triage/verdicts.h"
 
+#include <string.h>
+
+#include "triage/crash.h"
+
 /* From the surest down. Each is used up before the next gets what is left. */
 enum proof {
     SAME_INPUT_AND_FINGERPRINT,
@@ -44,11 +48,14 @@ static bool had_input(const struct earlier_bug *earlier, uint64_t hash)
     return false;
 }
 
-static bool shares_input(const struct earlier_bug *earlier, const struct bug *bug)
+/* An input that shows the earlier bug again says nothing of the others that it shows. */
+static bool shares_input(const struct bug_verdict *verdict, const struct bug *bug)
 {
-    for (size_t i = 0; i < earlier->inputs.count; i++)
-        if (has_input(bug, earlier->inputs.items[i].hash))
+    for (size_t i = 0; i < verdict->earlier->inputs.count; i++) {
+        uint64_t input = verdict->earlier->inputs.items[i].hash;
+        if (has_input(bug, input) && !(verdict->now && has_input(verdict->now, input)))
             return true;
+    }
     return false;
 }
 
@@ -57,14 +64,13 @@ static bool is_proven(enum proof proof, const struct bug_verdict *verdict, const
     const struct fingerprints *then = &verdict->earlier->fingerprints, *now = &bug->fingerprints;
 
     if (proof == SAME_INPUT_AND_LIKENESS)
-        return hash_sets_meet(&then->likenesses, &now->likenesses) &&
-               shares_input(verdict->earlier, bug);
+        return hash_sets_meet(&then->likenesses, &now->likenesses) && shares_input(verdict, bug);
     if (!hash_sets_meet(&then->all, &now->all))
         return false;
     /* Code that is much alike may give a newcomer the fingerprint of a bug that is accounted for.
      */
     return proof == SAME_FINGERPRINT ? !verdict->now && bug->novelty == NOVELTY_NEW
-                                     : shares_input(verdict->earlier, bug);
+                                     : shares_input(verdict, bug);
 }
 
 static void match(struct triage *triage, enum proof proof, struct bug_verdict *verdict)
@@ -96,6 +102,18 @@ static bool showed_before(const struct triage *triage, uint64_t input, const str
     return false;
 }
 
+/* A bug is not fixed because nobody has looked for its kind. */
+static unsigned checks_needed(const struct earlier_bug *earlier)
+{
+    if (!earlier->needs_guard)
+        return 0;
+    if (strcmp(earlier->kind, crash_kind_name(CRASH_MEMORY_LEAK)) == 0)
+        return CHECKED_HEAP | DETECT_LEAKS;
+    if (strcmp(earlier->kind, crash_kind_name(CRASH_UNINITIALISED_VALUE)) == 0)
+        return CHECKED_HEAP | DETECT_UNSET;
+    return CHECKED_HEAP;
+}
+
 static void follow_inputs(const struct triage *triage, const struct map *tried,
                           struct bug_verdict *verdict)
 {
@@ -113,8 +131,8 @@ static void follow_inputs(const struct triage *triage, const struct map *tried,
         }
     }
     for (size_t k = 0; k < earlier->inputs.count; k++) {
-        uint32_t was_guarded = map_get(tried, earlier->inputs.items[k].hash);
-        if (was_guarded != MAP_NONE && (was_guarded || !earlier->needs_guard))
+        uint32_t checks = map_get(tried, earlier->inputs.items[k].hash);
+        if (checks != MAP_NONE && !(checks_needed(earlier) & ~checks))
             verdict->fate = FATE_FIXED;
     }
 }

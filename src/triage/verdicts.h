@@ -6,10 +6,13 @@
 #include "base/map.h"
 #include "triage/baseline.h"
 
+/* The heap guard, beside the bits of enum detection. */
+#define CHECKED_HEAP (1U << 16)
+
 /*
  * Gives each bug its novelty and a fingerprint of its own, which for a known one is the baseline's.
- * `baseline` may be NULL. `tried` has the hash of each input that was run, and whether that was
- * under the heap guard too.
+ * `baseline` may be NULL. `tried` has the hash of each input that was run, with the checks that
+ * were made.
  */
 void verdicts_reach(struct triage *triage, const struct baseline *baseline,
                     const struct map *tried);

@@ -2,41 +2,12 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "tests/support/test.h"
+#include "tests/triage/json_query.h"
 
 #define FAULTS FIXTURES "/triage/faults"
 #define TWO_BUGS FIXTURES "/triage/two-bugs"
 #define FUZZ "AFL_NO_AFFINITY=1 " PTORTOISE " fuzz --tracer soft -t 5000 "
 #define TO_RETURN_ADDRESS "sAAAAAAAAAAAAAAAAAAAAAAAA"
-
-/* A folder with a file for each word, named as its content. */
-static const char *folder_of(const char *name, const char *words)
-{
-    const char *folder = scratch_path(name);
-
-    shell("set -f; mkdir -p %s && for word in %s; do printf %%s \"$word\" >%s/\"$word\"; done",
-          folder, words, folder);
-    return folder;
-}
-
-/* Runs triage, and keeps its JSON for `query`. */
-static void triage(const char *arguments)
-{
-    struct shell_result result = shell(PTORTOISE " triage --json %s", arguments);
-
-    if (result.code != 0)
-        test_fail("triage %s failed:\n%s", arguments, result.err);
-    scratch_text("json", result.out);
-}
-
-static const char *query(const char *filter)
-{
-    struct shell_result result = shell("jq -j '%s' %s", filter, scratch_path("json"));
-
-    if (result.code != 0)
-        test_fail("jq: %s", result.err);
-    return result.out;
-}
 
 static void names_each_kind_of_fault(void **state)
 {
@@ -82,7 +53,7 @@ static void gives_the_line_and_the_instruction_that_binutils_give(void **state)
 
 static const char *grouping(const char *name, const char *words, const char *program)
 {
-    triage(format("%s -- %s @@", folder_of(name, words), program));
+    triage(format("%s -- %s @@", folder_of_words(name, words), program));
     return query("[.bugs[] | \"\\(.kind) \\(.inputs | length)\"] | sort | join(\", \")");
 }
 
@@ -137,7 +108,7 @@ static void tells_aborts_apart_in_a_static_program(void **state)
 static void lists_what_does_not_crash(void **state)
 {
     (void)state;
-    triage(format("-t 1000 %s -- " FAULTS, folder_of("calm", "x p k")));
+    triage(format("-t 1000 %s -- " FAULTS, folder_of_words("calm", "x p k")));
     assert_string_equal(
         query("[.unreproduced[][-1:], .bugs[].kind, .timed_out[][-1:]] | join(\" \")"),
         "x fatal-signal p");
@@ -242,7 +213,7 @@ static void shows_cxx_names_as_cxxfilt_does(void **state)
 
     (void)state;
     assert_int_equal(shell("g++ -o %s %s", program, source).code, 0);
-    triage(format("%s -- %s @@", folder_of("cxx-crashes", "any"), program));
+    triage(format("%s -- %s @@", folder_of_words("cxx-crashes", "any"), program));
     const char *name = shell("nm %s | grep -o '_Z.*parse.*' | c++filt | tr -d '\\n'", program).out;
     assert_contains(name, "media::Reader::parse(");
     assert_contains(query(".bugs[0].frames[0]"), name);

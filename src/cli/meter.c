@@ -39,7 +39,7 @@ void meter_clear(struct meter *meter)
 static void on_interrupt(int number)
 {
     interrupted = 1;
-    deadline_set(0);
+    deadline_set(0); /* NOLINT(bugprone-signal-handler): it reads the clock and sets an atomic */
     signal(number, SIG_DFL);
 }
 

@@ -150,6 +150,7 @@ void mending_close(struct mending *mending)
     for (size_t i = 0; i < mending->entries.capacity; i++)
         layout_free(&mending->entries.items[i].layout);
     array_free(&mending->entries);
+    array_free(&mending->rejected);
     mender_free(&mending->mender);
     hits_free(&mending->path_hits);
     free(mending->path);

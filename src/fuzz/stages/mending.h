@@ -23,6 +23,7 @@ struct mending {
         bool is_studied; /* for checksums, since this start */
     })
     entries;
+    ARRAY(entry_id) rejected; /* finds of a study that fail a checksum, for the solver to take */
     struct budget reads;
     uint64_t start_us, next_save_us;
     uint64_t checksums_us, lengths_us; /* spent on studies */

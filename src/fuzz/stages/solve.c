@@ -103,11 +103,15 @@ static int run_solve(struct round *round, struct error *err)
         round->solver->start_us = metered_now_us(runner);
     }
     struct solver *solver = round->solver;
+    struct mending *mending = round->mending;
 
     solver_read_tokens(round);
     for (size_t i = 0; i < COUNT_OF(efforts); i++)
         if (solve_if_due(round, (struct lead){round->entry, 0}, err))
             return -1;
+    while (mending->rejected.count)
+        array_push(&solver->finds,
+                   (struct lead){mending->rejected.items[--mending->rejected.count], 0});
     /* One magic value often guards the next, so its own finds do not wait for their turn. */
     while (solver->finds.count && has_time(round, 0))
         if (solve_if_due(round, solver->finds.items[--solver->finds.count], err))

@@ -11,6 +11,7 @@
 #define LENGTH_SHARE 0.02
 /* Other entries inherit most of their fields, so they get this part of a seed's allowance. */
 #define QUICK_DIVISOR 8
+#define MAX_REJECTED 4
 
 struct subject {
     const char *name; /* in the journal */
@@ -84,6 +85,29 @@ static int study_entry(struct round *round, const struct subject *subject, uint6
     return output_note_stage(runner->output, round->origin.parent, subject->name, err);
 }
 
+/*
+ * Behind a failed check lie the error paths and the program's other formats. The solver's own
+ * inputs are mended and never go there, so it is handed the first finds that do.
+ */
+static void note_rejected(struct round *round, entry_id first)
+{
+    struct queue *queue = &round->evaluator->corpus->queue;
+    struct mending *mending = round->mending;
+    struct input_layout layout = {0};
+    struct error unreadable;
+    struct bytes input;
+
+    for (entry_id index = first;
+         index < queue->entries.count && mending->rejected.count < MAX_REJECTED; index++) {
+        layout_copy(&layout, &round->layout);
+        if (queue_read(queue, index, &input, &unreadable) == 0)
+            layout_keep_right(&layout, input);
+        if (layout_count(&layout, LAYOUT_CHECKSUM) < layout_count(&round->layout, LAYOUT_CHECKSUM))
+            array_push(&mending->rejected, index);
+    }
+    layout_free(&layout);
+}
+
 static bool has_time(const struct round *round, double share, uint64_t spent_us)
 {
     return !stage_is_cancelled(round) &&
@@ -116,9 +140,11 @@ static int run_study(struct round *round, struct error *err)
     bool is_known = journal_has_stage(&output->journal, id, of_checksums.name);
     if (!*is_studied && (!is_known || has_unmet_check(round)) &&
         has_time(round, share, mending->checksums_us)) {
+        entry_id first_find = (entry_id)round->evaluator->corpus->queue.entries.count;
         *is_studied = true;
         if (study_entry(round, &of_checksums, &mending->checksums_us, err))
             return -1;
+        note_rejected(round, first_find);
     }
     if (journal_has_stage(&output->journal, id, of_lengths.name) ||
         !has_time(round, LENGTH_SHARE, mending->lengths_us))

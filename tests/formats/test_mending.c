@@ -26,8 +26,8 @@ static const char *falls(const char *program, const char *shape)
 
 static void faults_behind_checksums_and_lengths_are_found(void **state)
 {
-    static const char *const shapes[] = {"crc",  "nested", "residue", "opaque", "octal",
-                                         "byte", "chunks", "boxes",   "offset"};
+    static const char *const shapes[] = {"crc",  "nested",   "residue", "opaque", "octal",
+                                         "byte", "bytewise", "chunks",  "boxes",  "offset"};
 
     (void)state;
     for (size_t i = 0; i < COUNT_OF(shapes); i++)

@@ -313,7 +313,7 @@ static bool try_opaque(struct inquiry *inquiry)
            reading_passes(inquiry, inquiry->covered[inquiry->n_covered - 1]);
 }
 
-static bool identify(struct inquiry *inquiry)
+static bool try_known(struct inquiry *inquiry)
 {
     if (try_algorithms(inquiry, CHECKSUM_ANYWHERE))
         return true;
@@ -324,7 +324,34 @@ static bool identify(struct inquiry *inquiry)
     for (size_t i = 0; i < MIN(inquiry->n_covered, 2); i++)
         if (try_algorithms(inquiry, inquiry->covered[i]))
             return true;
-    return try_opaque(inquiry);
+    return false;
+}
+
+/* A program may compare a checksum a byte at a time, starting at either end. */
+static bool try_wider(struct inquiry *inquiry)
+{
+    const struct study *study = inquiry->study;
+
+    for (uint8_t width = 4; width > 1; width /= 2) {
+        for (uint32_t back = 0; back < width && back <= inquiry->field.at; back += width - 1U) {
+            struct inquiry wider = *inquiry;
+            wider.field.at -= back;
+            wider.field.width = width;
+            if (wider.field.at + width <= study->input.size &&
+                !layout_field_at(study->layout, wider.field.at, width) &&
+                (width > 2 ? try_algorithms(&wider, CHECKSUM_ANYWHERE) : try_known(&wider))) {
+                *inquiry = wider;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static bool identify(struct inquiry *inquiry)
+{
+    return (inquiry->field.width == 1 && try_wider(inquiry)) || try_known(inquiry) ||
+           try_opaque(inquiry);
 }
 
 static uint32_t note_check(const struct inquiry *inquiry)

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "fuzz/intake.h"
+#include "store/layouts.h"
 
 static int read_counters(struct output *output, struct error *err)
 {
@@ -41,6 +42,7 @@ static int compare_targets(struct output *output, struct manifest *old, bool *ch
                  "%s has changed since the last run, so the whole corpus is measured and fuzzed "
                  "anew",
                  change);
+    folder_remove(output->folder, CHECKS_FILE); /* it holds addresses */
     journal_forget_work(&output->journal);
     return journal_note_changed_target(output->folder, err);
 }

@@ -15,10 +15,10 @@ struct checksum {
     const char *name; /* files store it */
     enum checksum_family family;
     uint8_t width;    /* of the result, in bytes */
+    uint8_t word;     /* the bytes in each term of a sum */
     bool high_first;  /* a CRC's bits, or the bytes of a sum's words */
     uint64_t divisor; /* a CRC's polynomial as catalogues give it; a modulus; or 0 to wrap */
     uint64_t init, final_xor;
-    uint8_t word; /* the bytes in each term of a sum */
 };
 
 /* Within each width, the likelier come first. */

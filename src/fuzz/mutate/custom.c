@@ -160,7 +160,9 @@ static struct bytes call_for_bytes(struct mutators *mutators, struct mutator *mu
 
 static struct bytes copy_into(uint8_t *room, struct bytes input)
 {
-    return (struct bytes){memmove(room, input.data, input.size), input.size};
+    if (input.data)
+        memmove(room, input.data, input.size);
+    return (struct bytes){room, input.size};
 }
 
 static int check_hooks(void *library, struct mutator *mutator, struct error *err)
@@ -280,7 +282,7 @@ struct bytes mutators_process(struct mutators *mutators, struct bytes input)
             continue;
         struct bytes out = call_for_bytes(mutators, mutator, HOOK_POST_PROCESS,
                                           (struct hook_call){.input = *processed});
-        processed->size = out.size ? copy_into(processed->data, out).size : 0;
+        processed->size = copy_into(processed->data, out).size;
     }
     if (processed->size && processed->size < mutators->min_size) {
         memset(processed->data + processed->size, 0, mutators->min_size - processed->size);

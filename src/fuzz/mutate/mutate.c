@@ -15,7 +15,7 @@ void mutation_load(struct mutation *mutation, struct bytes input)
     size_t kept = MIN(input.size, mutation->max_size);
 
     mutation->size = MAX(kept, mutation->min_size);
-    memcpy(mutation->data, input.data, kept);
+    memmove(mutation->data, input.data, kept);
     memset(mutation->data + kept, 0, mutation->size - kept);
 }
 

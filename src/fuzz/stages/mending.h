@@ -26,7 +26,9 @@ struct mending {
     ARRAY(entry_id) rejected; /* finds of a study that fail a checksum, for the solver to take */
     struct budget reads;
     uint64_t start_us, next_save_us;
-    uint64_t checksums_us, lengths_us; /* spent on studies */
+    struct study_account {
+        uint64_t spent_us, n_seeds;
+    } of_checksums, of_lengths;
     uint64_t n_random;
     struct hits path_hits;
 

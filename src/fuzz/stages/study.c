@@ -11,6 +11,7 @@
 #define LENGTH_SHARE 0.02
 /* Other entries inherit most of their fields, so they get this part of a seed's allowance. */
 #define QUICK_DIVISOR 8
+#define THOROUGH_SEEDS 4
 #define MAX_REJECTED 4
 
 struct subject {
@@ -48,8 +49,17 @@ static void count_fields(const struct input_layout *layout, struct stats *stats)
     stats->most_offsets = MAX(stats->most_offsets, layout_count(layout, LAYOUT_OFFSET));
 }
 
-static int study_entry(struct round *round, const struct subject *subject, uint64_t *spent_us,
-                       struct error *err)
+/* Many seeds are mostly alike, and none should wait long for its checksums. */
+static bool is_thorough(const struct entry *entry, struct study_account *account)
+{
+    if (entry->depth > 1 || strstr(entry->name, ",sync:"))
+        return false;
+    uint64_t number = ++account->n_seeds;
+    return number <= THOROUGH_SEEDS || (number & (number - 1)) == 0;
+}
+
+static int study_entry(struct round *round, const struct subject *subject,
+                       struct study_account *account, struct error *err)
 {
     struct mending *mending = round->mending;
     struct metered_runner *runner = round->evaluator->runner;
@@ -57,7 +67,7 @@ static int study_entry(struct round *round, const struct subject *subject, uint6
     const struct entry *entry = corpus_entry(round->evaluator->corpus, round->entry);
     uint64_t from_us = metered_now_us(runner), execs = stats->execs_done;
     uint64_t allowance_us = MAX(subject->allowance_us, subject->allowance_runs * entry->run_us);
-    bool thorough = entry->depth == 1 && !strstr(entry->name, ",sync:");
+    bool thorough = is_thorough(entry, account);
     struct evaluation result = {.entry = ENTRY_NONE};
     struct study study;
 
@@ -68,9 +78,9 @@ static int study_entry(struct round *round, const struct subject *subject, uint6
         subject->find(&study);
     study_end(&study);
 
-    uint64_t earlier_ms = *spent_us / 1000;
-    *spent_us += metered_now_us(runner) - from_us - result.extra_us;
-    stats->mend_ms += *spent_us / 1000 - earlier_ms;
+    uint64_t earlier_ms = account->spent_us / 1000;
+    account->spent_us += metered_now_us(runner) - from_us - result.extra_us;
+    stats->mend_ms += account->spent_us / 1000 - earlier_ms;
     stats->mend_execs += stats->execs_done - execs;
     layout_keep_right(&round->layout, round->input);
     count_fields(&round->layout, stats);
@@ -139,17 +149,17 @@ static int run_study(struct round *round, struct error *err)
     double share = output->stats.most_checksums ? PROVEN_CHECKSUM_SHARE : CHECKSUM_SHARE;
     bool is_known = journal_has_stage(&output->journal, id, of_checksums.name);
     if (!*is_studied && (!is_known || has_unmet_check(round)) &&
-        has_time(round, share, mending->checksums_us)) {
+        has_time(round, share, mending->of_checksums.spent_us)) {
         entry_id first_find = (entry_id)round->evaluator->corpus->queue.entries.count;
         *is_studied = true;
-        if (study_entry(round, &of_checksums, &mending->checksums_us, err))
+        if (study_entry(round, &of_checksums, &mending->of_checksums, err))
             return -1;
         note_rejected(round, first_find);
     }
     if (journal_has_stage(&output->journal, id, of_lengths.name) ||
-        !has_time(round, LENGTH_SHARE, mending->lengths_us))
+        !has_time(round, LENGTH_SHARE, mending->of_lengths.spent_us))
         return 0;
-    return study_entry(round, &of_lengths, &mending->lengths_us, err);
+    return study_entry(round, &of_lengths, &mending->of_lengths, err);
 }
 
 const struct stage study_stage = {"study", .run = run_study};

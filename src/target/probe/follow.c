@@ -207,8 +207,8 @@ static void finish(const struct observation *observation)
 {
     struct follower *follower = observation->state;
 
-    while (follower->tasks.count)
-        forget_task(follower, follower->tasks.items[0].tid);
+    for (size_t i = 0; i < follower->tasks.count; i++)
+        array_free(&follower->tasks.items[i].placements.ranges);
     array_free(&follower->tasks);
     breakpoints_free(&follower->breakpoints);
 }

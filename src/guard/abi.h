@@ -21,7 +21,7 @@
 /* Blocks from before the start point cannot lie there. So many get a mapping of their own. */
 #define GUARD_MAX_EARLY 64
 /* Making a freed slot fault takes two system calls. */
-#define GUARD_MAX_REVOKED 16
+#define GUARD_MAX_REVOKED 8
 /* A struct guard_state, and after it the pages of the strict guard's blocks. */
 #define GUARD_STRICT_BASE UINT64_C(0x5f0000000000)
 #define GUARD_STRICT_SIZE (UINT64_C(1) << 40)

@@ -135,7 +135,7 @@ static int run_once(struct checked_runs *runs, const struct job *job,
     struct guard_control *control = runs->link.control;
     struct guard_setting *setting = &control->setting;
     uint64_t aligned = guard_setting(runs->crashes->guard, GUARD_END, false).aligned;
-    bool revokes = job->variant == VARIANT_REVOKING || job->variant == VARIANT_START;
+    bool revokes = job->variant == VARIANT_PATTERN;
 
     update_start_up(runs, aligned);
     setting->layout = job->variant == VARIANT_UNCHECKED ? GUARD_UNCHECKED

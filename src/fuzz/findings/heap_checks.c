@@ -136,8 +136,7 @@ static int follow_live_blocks(struct heap_checks *checks, struct bytes input,
 
 static int vary_entry(struct heap_checks *checks, entry_id index, struct error *err)
 {
-    static const enum variant variants[] = {VARIANT_REVOKING, VARIANT_START, VARIANT_PATTERN,
-                                            VARIANT_UNCHECKED};
+    static const enum variant variants[] = {VARIANT_START, VARIANT_PATTERN, VARIANT_UNCHECKED};
     struct origin origin = strict_runs_origin(&checks->strict, index);
     struct bytes input;
     struct run run;

@@ -9,11 +9,11 @@
 #include <stdint.h>
 
 enum variant {
-    VARIANT_USUAL,     /* as rotation_usual says; coverage comes from these runs alone */
-    VARIANT_END,       /* blocks end with a page, and hold zeroes */
-    VARIANT_REVOKING,  /* and some fault once they are freed */
-    VARIANT_PATTERN,   /* or they hold no zeroes, at which a string would end */
-    VARIANT_START,     /* blocks start with a page, and some fault once they are freed */
+    VARIANT_USUAL,   /* as rotation_usual says; coverage comes from these runs alone */
+    VARIANT_END,     /* blocks end with a page, and hold zeroes */
+    VARIANT_PATTERN, /* they hold no zeroes, at which a string would end; and some fault once freed
+                      */
+    VARIANT_START,   /* blocks start with a page */
     VARIANT_UNCHECKED, /* a wild access that lands in another block may fault in the C library's
                           heap */
 };

@@ -19,7 +19,7 @@ struct guard {
     char *program, *static_copy;
     struct fault fault;        /* of the last crash */
     struct guard_setting base; /* with the classes that are known to need alignment */
-    uint64_t n_runs;
+    uint64_t n_runs, n_misalignments;
     bool is_usual[EXIT_CODE_COUNT]; /* the program has exited so with all blocks aligned */
 };
 
@@ -41,6 +41,11 @@ const char *guard_program_path(const struct guard *guard)
 uint64_t guard_run_count(const struct guard *guard)
 {
     return guard->n_runs;
+}
+
+uint64_t guard_misalignment_count(const struct guard *guard)
+{
+    return guard->n_misalignments;
 }
 
 const struct preload *guard_preload(const struct guard *guard)
@@ -263,6 +268,7 @@ static struct guard_verdict examine_ends(struct exam *exam)
     if (!tolerates(exam, ~tight.aligned, usual))
         tight.aligned = guard->base.aligned |= find_classes_in_need(exam, usual);
     ending = run(exam, tight);
+    guard->n_misalignments += !is_overrun(ending);
     return verdict_of(is_overrun(ending) ? ending : usual, tight);
 }
 

@@ -65,5 +65,7 @@ int guard_examine_fully(struct guard *guard, struct bytes input, unsigned timeou
 
 /* How many runs the examinations have taken. */
 uint64_t guard_run_count(const struct guard *guard);
+/* How many of them have put a failure down to misaligned blocks. */
+uint64_t guard_misalignment_count(const struct guard *guard);
 
 #endif

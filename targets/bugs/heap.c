@@ -198,6 +198,13 @@ static APART void needs_alignment(void)
         exit(3);
 }
 
+/* As GLib's slices do. With 16 bytes of room after it, the block would be aligned by luck. */
+static APART void needs_wide_alignment(void)
+{
+    if ((uintptr_t)veil(memalign(1024, 1008)) % 1024)
+        abort();
+}
+
 static APART void may_need_alignment(void)
 {
     if (__builtin_ia32_rdtsc() % 7 < 4)
@@ -230,7 +237,7 @@ static const struct {
     ERROR(before_realloc), ERROR(after_memalign), ERROR(endless_string), ERROR(long_read_call),
     ERROR(in_thread), ERROR(in_child), ERROR(many_blocks), ERROR(after_many_blocks),
     ERROR(needs_alignment), ERROR(after_aligned), ERROR(no_new_edge), ERROR(write_after_page),
-    ERROR(may_need_alignment),
+    ERROR(may_need_alignment), ERROR(needs_wide_alignment),
 };
 /* clang-format on */
 

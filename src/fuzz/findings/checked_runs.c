@@ -66,17 +66,21 @@ static int begin(struct checked_runs *runs, struct bytes input, struct error *er
     struct guard_verdict verdict;
 
     runs->has_begun = true;
-    if (guard_examine(crashes->guard, input, GUARD_END, timeout_ms, &verdict, err))
-        return -1;
-    if (verdict.outcome == OUTCOME_CRASHED) {
-        if (crashes_learn_excuses(crashes, input, err))
-            return -1;
+    for (int lesson = 0; lesson < 2; lesson++) {
+        uint64_t n_misalignments = guard_misalignment_count(crashes->guard);
         guard_excuse(crashes->guard, &crashes->known.all);
         if (guard_examine(crashes->guard, input, GUARD_END, timeout_ms, &verdict, err))
             return -1;
+        if (verdict.outcome == OUTCOME_EXITED &&
+            guard_misalignment_count(crashes->guard) == n_misalignments)
+            return 0;
+        if (verdict.outcome == OUTCOME_TIMED_OUT)
+            break;
+        if (verdict.outcome == OUTCOME_CRASHED && lesson == 0 &&
+            crashes_learn_excuses(crashes, input, err))
+            return -1;
     }
-    if (verdict.outcome != OUTCOME_EXITED)
-        runs->link.control->start_up.layout = GUARD_UNCHECKED;
+    runs->link.control->start_up.layout = GUARD_UNCHECKED;
     return 0;
 }
 

@@ -200,19 +200,19 @@ static bool is_request_to_stop(int signal)
 }
 
 /* Whether a crash that its examination did not show again is no finding at all. */
-static bool is_artefact(const struct crashes *crashes, const struct suspect *suspect)
+static bool is_artefact(const struct crashes *crashes, const struct suspect *suspect,
+                        bool was_misaligned)
 {
     const struct alarm *alarm = suspect->alarm;
 
     if (is_request_to_stop(suspect->symptom.signal))
         return true;
-    /* Two traces may part by chance; or the program needs aligned blocks, and met one that was not.
-     */
-    return alarm &&
-           (alarm->symptom.complaint >= UNSET_COMPLAINTS ||
-            (!alarm->is_certain &&
-             guard_setting(crashes->guard, GUARD_END, false).aligned & ~alarm->setting.aligned &&
-             alarm->setting.layout == GUARD_END));
+    if (!alarm || alarm->symptom.complaint >= UNSET_COMPLAINTS) /* traces may part by chance */
+        return alarm;
+    /* The program needs aligned blocks, and has met one that was not. */
+    return !alarm->is_certain && alarm->setting.layout == GUARD_END &&
+           (was_misaligned ||
+            guard_setting(crashes->guard, GUARD_END, false).aligned & ~alarm->setting.aligned);
 }
 
 /* After a failure the finding shows no crash. */
@@ -260,10 +260,13 @@ static int examine(struct crashes *crashes, const struct suspect *suspect, struc
 {
     struct analyzer *analyzer = crashes->findings->analyzer;
     struct error why;
+    uint64_t n_misalignments = suspect->alarm ? guard_misalignment_count(crashes->guard) : 0;
     int failed = analyze(crashes, analyzer, suspect->input, &why), result = 0;
     const struct finding *finding, *shown = finding_for(crashes, suspect);
     char *name = NULL;
 
+    bool was_misaligned =
+        suspect->alarm && guard_misalignment_count(crashes->guard) > n_misalignments;
     *is_confirmed = crashes->finding.seen.outcome == OUTCOME_CRASHED;
     for (size_t i = 0; result == 0 && (finding = finding_at(crashes, analyzer, i)); i++) {
         uint32_t group = identify(crashes, &suspect->symptom, finding);
@@ -272,7 +275,7 @@ static int examine(struct crashes *crashes, const struct suspect *suspect, struc
             learn_signature(crashes, suspect, finding, group);
         /* An error that this input merely shares with others is no reason to keep it. */
         if ((finding == shown || bug->n_files == 0) && adds_to(bug, suspect, finding) &&
-            (*is_confirmed || !is_artefact(crashes, suspect))) {
+            (*is_confirmed || !is_artefact(crashes, suspect, was_misaligned))) {
             count_file(bug, suspect->path, stack_of(finding));
             result = save(crashes, suspect, finding, meta, &name, err);
         }

@@ -10,6 +10,12 @@
 /* In a mapping larger than this, only the pages that are in memory are read. */
 #define SPARSE_SIZE (4 << 20)
 
+/* The C library's `exit` is shorter than this, and what it calls saves the registers first. */
+#define EXIT_SIZE 96
+#define SAVED_REGISTERS_SIZE 48
+
+void libc_exit(int) __asm__("exit") OPTIONAL;
+
 enum mark {
     MARK_NONE,
     MARK_REACHED,
@@ -96,6 +102,17 @@ static void walk(void)
     }
 }
 
+/* The frames that `exit` has made lie over dead ones, whose pointers would show through their gaps.
+ */
+static uint64_t skip_frames_of_exit(uint64_t from, uint64_t end)
+{
+    for (uint64_t at = end - sizeof(word); libc_exit && at >= from + SAVED_REGISTERS_SIZE;
+         at -= sizeof(word))
+        if (*(const word *)at - (uint64_t)libc_exit - 1 < EXIT_SIZE)
+            return at - SAVED_REGISTERS_SIZE;
+    return from;
+}
+
 /* "START-END rw-p" */
 static void scan_mapping(const char *line)
 {
@@ -107,7 +124,7 @@ static void scan_mapping(const char *line)
         (start >= AGENT_BASE && start < AGENT_LIMIT))
         return;
     bool is_our_stack = scan.stack_pointer - start < end - start;
-    scan_range(is_our_stack ? scan.stack_pointer : start, end,
+    scan_range(is_our_stack ? skip_frames_of_exit(scan.stack_pointer, end) : start, end,
                !is_our_stack && end - start > SPARSE_SIZE);
 }
 

@@ -58,8 +58,9 @@ static bool is_start_up(void)
 static struct wish wish_for(const struct call *call, const struct guard_setting *setting)
 {
     uint64_t caller = *call->frame % GUARD_PAGE;
-    /* Libraries start before any experiment could show what they need. */
-    bool is_aligned = setting->aligned >> mix(caller) % GUARD_CLASS_COUNT & 1 || !process_is_ready;
+    /* Libraries start before any experiment could show what they need, and the arena makes none. */
+    bool is_aligned = setting->aligned >> mix(caller) % GUARD_CLASS_COUNT & 1 ||
+                      !process_is_ready || (form == FORM_ARENA && call->alignment);
     struct wish wish = {
         .span = {.size = call->size,
                  .tag = (uint16_t)(mix(caller ^ (uint64_t)call->frame << 12) % GUARD_TAG_COUNT)},
@@ -67,7 +68,10 @@ static struct wish wish_for(const struct call *call, const struct guard_setting 
         .alignment = is_aligned || setting->layout == GUARD_START || call->alignment >= GUARD_PAGE
                          ? GREATER(call->alignment, MALLOC_ALIGNMENT)
                          : 1,
-        .gap = setting->layout == GUARD_LOOSE && !is_aligned ? MALLOC_ALIGNMENT : 0,
+        /* A multiple of what the caller expects, so that the block is no better aligned for it. */
+        .gap = setting->layout == GUARD_LOOSE && !is_aligned
+                   ? LESSER(GREATER(call->alignment, MALLOC_ALIGNMENT), GUARD_PAGE)
+                   : 0,
         .at_start = setting->layout == GUARD_START,
     };
 

@@ -207,13 +207,6 @@ static int observe(struct analyzer *analyzer, struct bytes input, struct finding
     return 0;
 }
 
-static bool is_sharper(const struct crash *crash, const struct crash *known)
-{
-    return crash->kind == known->kind && !crash->found_late &&
-           crash->block_size == known->block_size &&
-           crash->allocated_at.of[0].vaddr == known->allocated_at.of[0].vaddr;
-}
-
 static int observe_guarded(struct analyzer *analyzer, struct bytes input, struct finding *out,
                            struct error *err)
 {
@@ -242,7 +235,9 @@ static int observe_guarded(struct analyzer *analyzer, struct bytes input, struct
         return 0;
     if (observe(analyzer, input, trial, err))
         return -1;
-    if (trial->seen.outcome == OUTCOME_CRASHED && is_sharper(&trial->seen.crash, &out->seen.crash))
+    /* If that is an earlier error, this one comes again once that is excused. */
+    if (trial->seen.outcome == OUTCOME_CRASHED && trial->seen.crash.has_block &&
+        !trial->seen.crash.found_late)
         *out = *trial;
     return 0;
 }

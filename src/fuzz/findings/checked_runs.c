@@ -76,8 +76,11 @@ static int begin(struct checked_runs *runs, struct bytes input, struct error *er
             return 0;
         if (verdict.outcome == OUTCOME_TIMED_OUT)
             break;
-        if (verdict.outcome == OUTCOME_CRASHED && lesson == 0 &&
-            crashes_learn_excuses(crashes, input, err))
+        if (verdict.outcome != OUTCOME_CRASHED || lesson > 0)
+            continue;
+        struct alarm alarm = alarm_from_verdict(&verdict);
+        crashes_note(crashes, input, &alarm, NULL); /* with its excuse, no later run may show it */
+        if (crashes_learn_excuses(crashes, input, err))
             return -1;
     }
     runs->link.control->start_up.layout = GUARD_UNCHECKED;

@@ -21,6 +21,13 @@ struct alarm {
     bool is_certain; /* nothing but a heap error explains it */
 };
 
+/* It borrows the verdict's fault. */
+static inline struct alarm alarm_from_verdict(const struct guard_verdict *verdict)
+{
+    return (struct alarm){
+        {verdict->signal, verdict->fault, true, verdict->complaint}, verdict->setting, true};
+}
+
 struct crashes {
     struct guard *guard; /* the owner sets it, if there is one */
     struct known_errors known;

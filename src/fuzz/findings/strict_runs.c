@@ -99,9 +99,10 @@ static int raise_alarm(struct strict_runs *runs, struct bytes input,
 {
     struct metered_runner *runner = runner_of(runs);
     struct fault *fault = verdict->fault ? mem_copy(verdict->fault, sizeof(*fault)) : NULL;
-    struct alarm alarm = {
-        {verdict->signal, fault, true, verdict->complaint}, verdict->setting, true};
+    struct alarm alarm = alarm_from_verdict(verdict);
     struct run run;
+
+    alarm.symptom.fault = fault;
     int result = metered_run(runner, input, runner->patience_ms, &run, err);
 
     crashes_note(runs->crashes, input, &alarm, result ? NULL : &run);
@@ -135,9 +136,8 @@ static int examine(struct strict_runs *runs, struct bytes input, enum guard_layo
     if (run_with(runs, input, layout, &excuses, &verdict, err))
         return -1;
     if (verdict.outcome == OUTCOME_CRASHED) {
-        struct signature *signature = signatures_find(
-            &runs->crashes->signatures,
-            &(struct symptom){verdict.signal, verdict.fault, true, verdict.complaint});
+        struct alarm alarm = alarm_from_verdict(&verdict);
+        struct signature *signature = signatures_find(&runs->crashes->signatures, &alarm.symptom);
         if (signature)
             known_errors_count(known, signature);
         if (raise_alarm(runs, input, &verdict, err))

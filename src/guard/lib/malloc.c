@@ -9,6 +9,8 @@
 
 #define MALLOC_ALIGNMENT 16
 #define MAX_SIZE (UINT64_C(1) << 46)
+#define TAG_WORDS 12
+#define TAG_REACH (UINT64_C(16) << 20)
 /* Where the caller's return address lies. */
 #define FRAME ((const uint64_t *)__builtin_frame_address(0) + 1)
 
@@ -50,6 +52,17 @@ static void apply_excuses(struct guard_span *span, const struct guard_excuses *e
     }
 }
 
+/* The next word on the stack that lies near the return address is most likely the caller's own. */
+static uint16_t tag_of(const uint64_t *frame)
+{
+    uint64_t outer = 0;
+
+    for (int i = 1; i <= TAG_WORDS && !outer; i++)
+        if (frame[i] - *frame + TAG_REACH < 2 * TAG_REACH)
+            outer = frame[i];
+    return (uint16_t)(mix(*frame ^ outer << 24) % GUARD_TAG_COUNT);
+}
+
 static bool is_start_up(void)
 {
     return control->has_start_up && control->run % 2 == 0;
@@ -62,8 +75,7 @@ static struct wish wish_for(const struct call *call, const struct guard_setting 
     bool is_aligned = setting->aligned >> mix(caller) % GUARD_CLASS_COUNT & 1 ||
                       !process_is_ready || (form == FORM_ARENA && call->alignment);
     struct wish wish = {
-        .span = {.size = call->size,
-                 .tag = (uint16_t)(mix(caller ^ (uint64_t)call->frame << 12) % GUARD_TAG_COUNT)},
+        .span = {.size = call->size, .tag = tag_of(call->frame)},
         /* Pages are asked for on behalf of the kernel, which refuses others without a fault. */
         .alignment = is_aligned || setting->layout == GUARD_START || call->alignment >= GUARD_PAGE
                          ? GREATER(call->alignment, MALLOC_ALIGNMENT)

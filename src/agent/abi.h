@@ -62,6 +62,7 @@ enum agent_flag {
     AGENT_TRANSLATES = 4, /* the soft tracer */
     AGENT_MID_RUN = 8,    /* the process is one that called exec during a run */
     AGENT_WATCHED = 16,   /* a native run that is not restored asks the supervisor to watch it */
+    AGENT_SETS_UP = 32,   /* the start point lies after a server's or a function's whole set-up */
 };
 
 /* The host's files in memory. The agent opens them as /proc/SUPERVISOR/fd/N. */
@@ -110,27 +111,42 @@ struct agent_control {
 /* Sent to the supervisor by a child that wants to be watched: SIGUSR2. */
 #define WATCH_SIGNAL 12
 
+/* Sent by the host to a snapshot's process whose run has come to rest: SIGSYS, or SIGTRAP. */
+#define REST_SIGNAL_NATIVE 31
+#define REST_SIGNAL_SOFT 5
+
+/*
+ * Queued by the host, with one of these values, for each process of a run that has come to rest:
+ * SIGURG, which does nothing by default. The heap guard then checks its blocks as at an exit, and
+ * either exits with 0 or sleeps until the process is killed.
+ */
+#define CHECK_SIGNAL 23
+#define CHECK_AND_EXIT 0x70746578
+#define CHECK_AND_SLEEP 0x7074736c
+
 #define SLOT_COUNT 1024
 
 /* Why a process gave up on restoring itself. Lower numbers are those of system calls. */
 enum abandon_reason {
     ABANDON_KERNEL = 0x1000, /* Linux lacks or refuses something that snapshots need */
     ABANDON_TOO_LARGE,       /* more mappings, descriptors or written pages than we track */
+    ABANDON_DEAF,            /* it did not answer the signal at its rest */
 };
 
 /* The target can scribble on this page. So news carries a seal, and the host clears it each run. */
 struct agent_run {
     _Atomic uint32_t doorbell; /* whoever has news for the host adds one and wakes it */
     _Atomic uint32_t at_gate, gate_open;
-    _Atomic uint32_t polling_cpu;     /* plus one: where the host is awake, and soon answers */
-    _Atomic uint32_t watched;         /* the supervisor has answered */
-    _Atomic uint32_t parked;          /* sealed exit code: restored, and waiting at the gate */
-    _Atomic uint32_t abandoned;       /* sealed enum abandon_reason */
-    _Atomic uint32_t unfinished;      /* sealed: it ended there, and a fork must do the run */
-    _Atomic uint32_t crash;           /* sealed signal: of a child, or one that was caught */
-    _Atomic uint32_t loaded_code;     /* sealed: a library was mapped after the entry point */
-    _Atomic uint32_t last_trace_size; /* from the host: a guess at this run's */
-    _Atomic uint32_t slots_used;      /* no slot from this one up was ever taken */
+    _Atomic uint32_t polling_cpu; /* plus one: where the host is awake, and soon answers */
+    _Atomic uint32_t watched;     /* the supervisor has answered */
+    _Atomic uint32_t parked;      /* sealed exit code: restored, and waiting at the gate */
+    _Atomic uint32_t abandoned;   /* sealed enum abandon_reason */
+    _Atomic uint32_t unfinished;  /* sealed: it ended there, and a fork must do the run */
+    _Atomic uint32_t crash;       /* sealed signal: of a child, or one that was caught */
+    _Atomic uint32_t loaded_code; /* sealed: a library was mapped after the entry point */
+    _Atomic uint32_t is_at_rest;  /* sealed, from the host: the signal that follows is its own */
+    _Atomic uint32_t last_trace_size;       /* from the host: a guess at this run's */
+    _Atomic uint32_t slots_used;            /* no slot from this one up was ever taken */
     _Atomic uint8_t slot_taken[SLOT_COUNT]; /* slot 0 is the first thread's without asking */
 };
 

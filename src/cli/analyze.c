@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "cfg/survey.h"
+#include "cfg/parsers.h"
 #include "cfg/x86/disassembly.h"
 #include "cli/commands.h"
 
@@ -16,7 +16,8 @@
 static const char help[] =
     "usage: ptortoise analyze [--json] [--dot FUNCTION] [--risky FILE] [--top N] ELF\n\n"
     "Finds the functions, blocks, edges and loops of a program or a shared library, and weighs\n"
-    "each edge as the fuzzer does. It prints a summary with the heaviest functions.\n\n"
+    "each edge as the fuzzer does. It prints a summary with the heaviest functions, and\n"
+    "those that look like parsers, which `fuzz --call` can call.\n\n"
     "  --json          print all functions and edges as JSON instead\n"
     "  --dot FUNCTION  print one function for Graphviz instead; give its name or an address in it\n"
     "  --risky FILE    the functions that func counts, one name or address a line, in place of\n"
@@ -125,6 +126,26 @@ static void print_heaviest(const struct analysis *analysis, uint64_t top)
     free(ranks);
 }
 
+static void print_parsers(const struct analysis *analysis, uint64_t top)
+{
+    size_t most = MIN(top, analysis->outline->function_count);
+    struct parser_guess *guesses = mem_alloc(most + 1, sizeof(*guesses));
+    size_t count = parsers_guess(analysis->outline, &analysis->survey, guesses, most);
+
+    if (count)
+        printf("\nLikely parsers, for --call, with the share of all weight that each reaches\n"
+               "%7s  %-10s  %s\n",
+               "share", "address", "name");
+    for (size_t i = 0; i < count; i++) {
+        const struct outline_function *function =
+            &analysis->outline->functions[guesses[i].function];
+        printf("%6.1f%%  0x%-8" PRIx64 "  ", 100 * guesses[i].share, function->start);
+        put_and_free(text_printable(function->name));
+        putchar('\n');
+    }
+    free(guesses);
+}
+
 static void print_share(const char *name, uint64_t edges, const struct survey *survey,
                         const char *meaning)
 {
@@ -149,6 +170,7 @@ static void print_summary(const struct analysis *analysis, uint64_t top)
     for (int m = 0; m < METRIC_COUNT; m++)
         print_share(metric_names[m], survey->sensitive[m], survey, meanings[m]);
     print_share("all", survey->sensitive_to_any, survey, "do any of these");
+    print_parsers(analysis, top);
     print_heaviest(analysis, top);
 }
 

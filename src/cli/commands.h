@@ -10,6 +10,7 @@ extern const struct command compare_command;
 extern const struct command decode_command;
 extern const struct command doctor_command;
 extern const struct command fuzz_command;
+extern const struct command replay_command;
 extern const struct command report_command;
 extern const struct command tmin_command;
 extern const struct command trace_command;

@@ -6,9 +6,9 @@
 #include "cli/suggest.h"
 
 static const struct command *const commands[] = {
-    &fuzz_command,    &triage_command,  &tmin_command,  &cmin_command,
-    &report_command,  &compare_command, &trace_command, &decode_command,
-    &analyze_command, &doctor_command,  NULL,
+    &fuzz_command,   &triage_command,  &replay_command,  &tmin_command,
+    &cmin_command,   &report_command,  &compare_command, &trace_command,
+    &decode_command, &analyze_command, &doctor_command,  NULL,
 };
 
 static void print_usage(FILE *out)

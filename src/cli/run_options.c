@@ -4,6 +4,12 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/file_list.h"
+#include "target/program.h"
+#include "target/socket/endpoint.h"
+#include "target/sysroot.h"
+#include "triage/idle_waits.h"
+
 #define MAX_TIMEOUT_MS (24 * 3600 * 1000)
 #define MAX_MEMORY_MB (1 << 24)
 
@@ -66,6 +72,62 @@ static void take_writable(const struct command *command, struct run_options *opt
     options->tracer.target.writable = options->writable;
 }
 
+static void take_call(const struct command *command, struct target *target, const char *value)
+{
+    if (target->call)
+        cli_misuse(command, "give --call once; it takes several calls, with ; between them");
+    target->call = value;
+}
+
+static void take_socket(const struct command *command, struct target *target, const char *value)
+{
+    struct endpoint endpoint;
+    struct error err;
+
+    if (target->socket)
+        cli_misuse(command, "give --socket once; another campaign can take another port");
+    if (endpoint_parse(value, &endpoint, &err))
+        cli_misuse(command, "%s; %s", err.cause, err.remedy);
+    target->socket = value;
+}
+
+static void take_sysroot(const struct command *command, struct target *target, const char *source,
+                         const char *value)
+{
+    char *path = realpath(value, NULL);
+
+    if (!path || !file_exists(path, "."))
+        cli_misuse(command, "%s %s: %s; name the folder at the top of the other system's tree",
+                   source, value, strerror(errno));
+    target_own(target, path);
+    target->sysroot = strcmp(path, "/") == 0 ? NULL : path;
+}
+
+/* Gives the program by its path on this machine, as the rest of ptortoise wants it. */
+static void find_in_tree(const struct command *command, struct target *target, char **argv)
+{
+    char *path = sysroot_find_program(target->sysroot, argv[0]);
+
+    if (!path && !strchr(argv[0], '/'))
+        cli_misuse(command,
+                   "the tree %s has no program '%s' in its bin and sbin folders; give its path",
+                   target->sysroot, argv[0]);
+    argv[0] = target_own(target, path ? path : file_absolute(argv[0], NULL));
+}
+
+/* A harness for libFuzzer needs no --call. */
+static void recognise_harness(struct target *target)
+{
+    char *path = NULL;
+    struct error absent; /* whoever runs the target says so */
+
+    if (program_find_file(target->argv[0], &path, &absent) == 0 && callee_is_harness(path)) {
+        target->call = HARNESS_FUNCTION;
+        cli_note("calling the harness in %s, " HARNESS_FUNCTION, target->argv[0]);
+    }
+    free(path);
+}
+
 bool run_options_take(const struct command *command, struct run_options *options, int option,
                       const char *value)
 {
@@ -85,6 +147,15 @@ bool run_options_take(const struct command *command, struct run_options *options
         return true;
     case OPTION_DETECT:
         tracer->target.detections |= 1U << cli_choice(command, "--detect", value, "leaks|unset");
+        return true;
+    case OPTION_CALL:
+        take_call(command, &tracer->target, value);
+        return true;
+    case OPTION_SOCKET:
+        take_socket(command, &tracer->target, value);
+        return true;
+    case OPTION_SYSROOT:
+        take_sysroot(command, &tracer->target, "--sysroot", value);
         return true;
     case OPTION_START_AT:
         tracer->start_at = value;
@@ -134,8 +205,50 @@ void run_options_finish(const struct command *command, struct run_options *optio
     if (optind >= argc)
         cli_misuse(command, "no program to run: end the command with -- PROGRAM [ARGS]");
     target->argv = argv + optind;
-    if (target->input_extension && !target_names_input(target))
+    if (strcmp(file_name(target->argv[0]), "chroot") == 0 && target->argv[1])
+        cli_misuse(
+            command,
+            "a program under chroot cannot be traced; leave chroot out, and give its folder as "
+            "--sysroot DIR, which needs no root");
+    const char *prefix = getenv("QEMU_LD_PREFIX");
+    if (!target->sysroot && prefix && *prefix)
+        take_sysroot(command, target, "QEMU_LD_PREFIX", prefix);
+    if (target->sysroot)
+        find_in_tree(command, target, argv + optind);
+    if (!target->call && !target->socket && !options->tracer.start_at)
+        recognise_harness(target);
+    if (target->socket && (target->call || target->input_path || target_names_input(target)))
+        cli_misuse(command,
+                   "with --socket the input is what a client sends: leave --call, -f and @@ out");
+    if (target->call && options->tracer.start_at)
+        cli_misuse(command, "--call has its own start point, so leave --start-at out");
+    if (target->input_extension && !target_names_input(target) && !target->call)
         cli_warn("-e has no effect, since no argument holds @@");
+}
+
+static bool tell_if_idle(bool has_learnt)
+{
+    if (has_learnt)
+        cli_note("the program does not exit, but waits once it has read its input; a run ends at "
+                 "that wait");
+    return has_learnt;
+}
+
+void run_options_learn_idle(struct run_options *options, const char *path, const char *except)
+{
+    struct file_list seeds = {0};
+    struct error unreadable; /* the command says so when it reads them */
+
+    if (file_list_read(path, except, &seeds, &unreadable) == 0)
+        tell_if_idle(idle_waits_learn(&options->tracer.target, &seeds.paths, options->timeout_ms));
+    strings_free(&seeds.paths);
+}
+
+bool run_options_learn_idle_beside(struct run_options *options, const struct bytes *input)
+{
+    return options->tracer.target.argv &&
+           tell_if_idle(idle_waits_learn_beside(&options->tracer.target, input,
+                                                MIN(options->timeout_ms, 1000)));
 }
 
 void run_options_free(struct run_options *options)

@@ -30,6 +30,9 @@ enum {
     OPTION_DETECT,
     OPTION_WRITABLE,
     OPTION_NO_SANDBOX,
+    OPTION_CALL,
+    OPTION_SOCKET,
+    OPTION_SYSROOT,
     OPTION_FIRST_OF_COMMAND, /* a command numbers its own long options from here */
 };
 
@@ -43,11 +46,21 @@ enum {
     {"detect", required_argument, NULL, OPTION_DETECT},                                            \
     {"writable", required_argument, NULL, OPTION_WRITABLE},                                        \
     {"no-sandbox", no_argument, NULL, OPTION_NO_SANDBOX},                                          \
+    {"call", required_argument, NULL, OPTION_CALL},                                                \
+    {"socket", required_argument, NULL, OPTION_SOCKET},                                            \
+    {"sysroot", required_argument, NULL, OPTION_SYSROOT},                                          \
     {"module", required_argument, NULL, OPTION_MODULE}
 /* clang-format on */
 
 #define RUN_OPTIONS_HELP                                                                           \
     "Running the target (@@ in ARGS is the input's path; without it, standard input):\n"           \
+    "  --call FUNCTION         pass the input and its size to this function of a library or a\n"   \
+    "                          program, or make calls such as 'parse(size, data, buffer(4096))'\n" \
+    "  --socket KIND:PLACE     send the input to the server at tcp:PORT, udp:PORT or unix:PATH;\n" \
+    "                          <<next>> in an input starts another message\n"                      \
+    "  --sysroot DIR           run it with the loader, libraries and files of this other "         \
+    "system's\n"                                                                                   \
+    "                          tree (default: $QEMU_LD_PREFIX)\n"                                  \
     "  --tracer auto|pt|soft   Intel PT, or the translator that needs no PT (default: auto)\n"     \
     "  --exec auto|snapshot|fork|spawn\n"                                                          \
     "                          restore one process, fork one, or start a new one for each input\n" \
@@ -79,6 +92,15 @@ bool run_options_take(const struct command *command, struct run_options *options
 /* Takes what follows the options as the target's command line. */
 void run_options_finish(const struct command *command, struct run_options *options, int argc,
                         char **argv);
+
+/*
+ * Learns where a program that never exits comes to rest: from the seeds in and below `path`, but
+ * for those in the folder `except`, which may be NULL.
+ */
+void run_options_learn_idle(struct run_options *options, const char *path, const char *except);
+/* The same for commands that have one input, or only crashes: see idle_waits_learn_beside. Returns
+ * whether it learnt any. */
+bool run_options_learn_idle_beside(struct run_options *options, const struct bytes *input);
 
 void run_options_free(struct run_options *options);
 

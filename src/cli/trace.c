@@ -17,6 +17,7 @@
 #define MAX_TRACED_INPUT_SIZE ((size_t)256 << 20)
 #define EXIT_CRASHED 2
 #define EXIT_TIMED_OUT 3
+#define TRY_AGAIN (-1)
 
 static const char help[] =
     "usage: ptortoise trace [-i INPUT] [-o FILE] [OPTIONS] -- PROGRAM [ARGS]\n"
@@ -70,8 +71,9 @@ static void parse_options(int argc, char **argv, struct options *options)
     run_options_finish(command, &options->run, argc, argv);
     if (!options->input_path && (target_names_input(&tracer->target) || tracer->target.input_path))
         cli_misuse(command, "@@ and -f stand for an input: name one with -i");
-    /* The guard runs an input more than once, so it has to be read first. */
-    if (!options->input_path && options->run.heap_guard != GUARD_OFF)
+    /* The guard runs an input more than once, and functions and servers get it from us. */
+    if (!options->input_path &&
+        (options->run.heap_guard != GUARD_OFF || tracer->target.call || tracer->target.socket))
         options->input_path = isatty(STDIN_FILENO) ? "/dev/null" : "/dev/stdin";
     tracer->inherit_stdin = !options->input_path;
     tracer->single_run = options->repeat == 1;
@@ -146,7 +148,15 @@ static int report(const struct options *options, struct runner *runner, struct r
     return summarise(runner, run, n_edges);
 }
 
-static int trace(const struct options *options, struct runner *runner, struct bytes input)
+/* Only a run that times out raises the question whether the program ever exits. */
+static bool learns_idle_wait(struct options *options, const struct run *run, struct bytes input)
+{
+    return run->ending.outcome == OUTCOME_TIMED_OUT && !run->ending.out_of_memory &&
+           options->input_path && !options->run.tracer.target.idle.count &&
+           run_options_learn_idle_beside(&options->run, &input);
+}
+
+static int trace(struct options *options, struct runner *runner, struct bytes input)
 {
     uint64_t start_us = 0;
     struct error err;
@@ -155,6 +165,8 @@ static int trace(const struct options *options, struct runner *runner, struct by
     for (uint64_t done = 0; done < options->repeat; done++) {
         if (runner_run(runner, input, options->run.timeout_ms, &run, &err))
             return cli_fail(&err);
+        if (done == 0 && learns_idle_wait(options, &run, input))
+            return TRY_AGAIN;
         if (done == 0)
             start_us = clock_now_us();
     }
@@ -165,33 +177,42 @@ static int trace(const struct options *options, struct runner *runner, struct by
     return options->repeat ? report(options, runner, &run) : 0;
 }
 
+static int open_and_trace(struct options *options, struct bytes input)
+{
+    const struct tracer_options target = options->run.tracer;
+    struct guard *guard = guarded_run_open(&options->run);
+    struct guard_verdict verdict = {0};
+    struct runner *runner = NULL;
+    struct error err;
+    int code = guarded_run_examine(guard, &options->run, input, &verdict, &err) ||
+                       runner_open(&options->run.tracer, NULL, &runner, &err)
+                   ? cli_fail(&err)
+                   : trace(options, runner, input);
+
+    runner_close(runner);
+    if (code != 1 && verdict.outcome == OUTCOME_CRASHED) {
+        guarded_run_explain(&target, input, options->run.timeout_ms);
+        code = EXIT_CRASHED;
+    }
+    guard_close(guard);
+    options->run.tracer.preload = target.preload;
+    return code;
+}
+
 static int run_trace(int argc, char **argv)
 {
     struct options options = {.repeat = 1};
-    struct runner *runner = NULL;
     struct bytes input = {0};
     struct error err;
-    int code = 0;
 
     parse_options(argc, argv, &options);
     if (options.input_path && file_read(options.input_path, MAX_TRACED_INPUT_SIZE, &input, &err))
         return cli_fail(&err);
     if (options.repeat > 1 && !getenv("AFL_NO_AFFINITY"))
         affinity_pin_free();
-    const struct tracer_options target = options.run.tracer;
-    struct guard *guard = guarded_run_open(&options.run);
-    struct guard_verdict verdict = {0};
-    if (guarded_run_examine(guard, &options.run, input, &verdict, &err) ||
-        runner_open(&options.run.tracer, NULL, &runner, &err))
-        code = cli_fail(&err);
-    else
-        code = trace(&options, runner, input);
-    runner_close(runner);
-    if (code != 1 && verdict.outcome == OUTCOME_CRASHED) {
-        guarded_run_explain(&target, input, options.run.timeout_ms);
-        code = EXIT_CRASHED;
-    }
-    guard_close(guard);
+    int code = open_and_trace(&options, input);
+    if (code == TRY_AGAIN)
+        code = open_and_trace(&options, input);
     run_options_free(&options.run);
     free(input.data);
     return code;

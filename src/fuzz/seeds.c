@@ -173,6 +173,7 @@ static int load_seed(struct seeding *seeding, const char *path, struct error *er
     struct bytes input = {seeding->buffer.data, seeding->buffer.size};
     if (file.size == 0 || queue_has_held(&seeding->evaluator->corpus->queue, input))
         return 0;
+    input = mutators_for_target(seeding->evaluator->runner->mutators, input);
     return run_seed(seeding, path, input, err) || progress_step(seeding->evaluator->progress, err)
                ? -1
                : 0;

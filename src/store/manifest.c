@@ -36,6 +36,9 @@ static void read_line(struct manifest *manifest, const struct fields *line)
         target->cwd = own_field(target, line, "cwd");
         target->input_path = own_field(target, line, "input_path");
         target->input_extension = own_field(target, line, "extension");
+        target->call = own_field(target, line, "call");
+        target->socket = own_field(target, line, "socket");
+        target->sysroot = own_field(target, line, "sysroot");
         target->memory_limit_mb = fields_number(line, "memory_mb", 0);
         target->no_memory_limit = fields_number(line, "no_memory_limit", 0);
         target->unconfined = fields_number(line, "no_sandbox", 0);
@@ -49,6 +52,8 @@ static void read_line(struct manifest *manifest, const struct fields *line)
         target_set_variable(target, fields_text(line, "name"), value);
     } else if (strcmp(line->type, "writable") == 0 && path) {
         target->writable = target_append(target, target->writable, path);
+    } else if (strcmp(line->type, "idle") == 0 && value) {
+        idle_parse(&target->idle, value);
     } else if (strcmp(line->type, "module") == 0 && value) {
         array_push(&manifest->modules, mem_strdup(value));
     } else if (strcmp(line->type, "library") == 0 && path) {
@@ -199,6 +204,9 @@ static void put_target(fields_writer *out, const struct target *target, uint64_t
     fields_put_text(out, "cwd", target->cwd);
     fields_put_text(out, "input_path", target->input_path);
     fields_put_text(out, "extension", target->input_extension);
+    fields_put_text(out, "call", target->call);
+    fields_put_text(out, "socket", target->socket);
+    fields_put_text(out, "sysroot", target->sysroot);
     fields_put_number(out, "memory_mb", target->memory_limit_mb);
     fields_put_number(out, "has_variables", 1);
     fields_put_text(out, "no_memory_limit", target->no_memory_limit ? "1" : NULL);
@@ -218,6 +226,11 @@ static void put_target(fields_writer *out, const struct target *target, uint64_t
     }
     for (const char *const *path = target->writable; path && *path; path++)
         put_line(out, "writable", "path", *path);
+    for (unsigned i = 0; i < target->idle.count; i++) {
+        char *text = idle_format(&target->idle.of[i]);
+        put_line(out, "idle", "value", text);
+        free(text);
+    }
 }
 
 fields_writer manifest_format(const struct manifest *manifest)

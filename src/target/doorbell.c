@@ -8,6 +8,10 @@
 
 #define POLL_US 100
 #define LONGEST_REST 1024
+#define YIELDING_US 300
+/* A yield that takes so long has given the core to a stranger, or to a run that is in no hurry. */
+#define SLOW_YIELD_US 1000
+#define LONGEST_PAUSE_US 10000
 
 struct doorbell doorbell_create(void)
 {
@@ -44,4 +48,24 @@ void doorbell_wait(struct doorbell *doorbell, struct agent_run *run, uint32_t ru
         run->polling_cpu = 0;
     }
     shared_word_wait(&run->doorbell, rung, timeout_us);
+}
+
+/* On a shared core, a yield returns just when the target goes to sleep, and needs no timer. */
+void doorbell_pause(struct doorbell *doorbell, struct agent_run *run, uint32_t rung,
+                    uint64_t quiet_us)
+{
+    run->polling_cpu = 0;
+    if (quiet_us >= YIELDING_US || doorbell->yield_rest) {
+        doorbell->yield_rest -= doorbell->yield_rest > 0;
+        shared_word_wait(&run->doorbell, rung, MIN(quiet_us / 8 + 1, LONGEST_PAUSE_US));
+        return;
+    }
+    uint64_t start_us = clock_now_us();
+    sched_yield();
+    if (clock_now_us() - start_us < SLOW_YIELD_US) {
+        doorbell->next_yield_rest -= doorbell->next_yield_rest > 0;
+        return;
+    }
+    doorbell->yield_rest = doorbell->next_yield_rest;
+    doorbell->next_yield_rest = MIN(doorbell->next_yield_rest * 2 + 16, 8 * LONGEST_REST);
 }

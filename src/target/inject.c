@@ -116,6 +116,13 @@ static bool enter_agent(struct injection *injection, pid_t pid)
     return remote_write(pid, r.rdi, boot, sizeof(*boot)) && ptrace(PTRACE_SETREGS, pid, 0, &r) == 0;
 }
 
+static bool let_go(struct injection *injection, pid_t pid)
+{
+    injection->stage = INJECT_DONE;
+    ptrace(PTRACE_SETSIGMASK, pid, sizeof(injection->mask), &injection->mask);
+    return ptrace(PTRACE_SETREGS, pid, 0, &injection->regs) == 0;
+}
+
 /* Our code has run, and each stage begins the next. */
 static bool after_patch(struct injection *injection, pid_t pid, const struct user_regs_struct *regs)
 {
@@ -132,6 +139,8 @@ static bool after_patch(struct injection *injection, pid_t pid, const struct use
                              (uint64_t[6]){notes_address(injection), O_RDONLY});
     case INJECT_OPENS_AGENT:
         injection->boot.code_fd = (int32_t)result;
+        if (result < 0 && injection->pid) /* after chroot, or as another user: it runs untraced */
+            return let_go(injection, pid);
         return result >= 0 &&
                begin_syscall(injection, pid, SYS_mmap,
                              (uint64_t[6]){AGENT_BASE, AGENT_CODE_SIZE, PROT_READ | PROT_EXEC,

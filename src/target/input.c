@@ -25,7 +25,7 @@ static int take_fixed_path(struct input *input, const struct sandbox *sandbox, s
 }
 
 int input_open(struct input *input, const struct target *target, const struct sandbox *sandbox,
-               bool inherits_stdin, struct error *err)
+               enum input_default otherwise, struct error *err)
 {
     const char *extension = target->input_extension;
 
@@ -34,13 +34,13 @@ int input_open(struct input *input, const struct target *target, const struct sa
     if (target->input_path) {
         if (take_fixed_path(input, sandbox, err))
             return -1;
-    } else if (target_names_input(target)) {
+    } else if (target_names_input(target) || otherwise == INPUT_IN_FILE) {
         input->folder = sandbox_input_folder(sandbox);
         input->path = mem_printf("%s/input%s%s", input->folder, extension ? "." : "",
                                  extension ? extension : "");
-    } else if (inherits_stdin) {
+    } else if (otherwise == INPUT_OUR_STDIN) {
         input->stdin_fd = STDIN_FILENO;
-    } else {
+    } else if (otherwise == INPUT_ON_STDIN) {
         input->stdin_fd = input->fd = memfd_create("input", MFD_CLOEXEC);
         if (input->fd < 0)
             return error_errno(err, "cannot create the input file");
@@ -75,6 +75,18 @@ void input_identify(const struct input *input, struct file_id ids[2])
         fstat(fds[i], &st);
         ids[i] = (struct file_id){st.st_dev, st.st_ino};
     }
+}
+
+void input_mark_unread(const struct input *input)
+{
+    futimens(input->fd, (const struct timespec[2]){{0}, {.tv_nsec = UTIME_OMIT}});
+}
+
+bool input_was_read(const struct input *input)
+{
+    struct stat st;
+
+    return fstat(input->fd, &st) || st.st_atime != 0;
 }
 
 bool input_is_intact(const struct input *input)

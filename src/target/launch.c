@@ -15,9 +15,10 @@
 #include "target/pins.h"
 #include "target/program.h"
 #include "target/sanitizer.h"
+#include "target/sysroot.h"
 
 #define LOOK_INTERVAL_US 100000
-#define MAX_KEPT_DESCRIPTORS 8
+#define MAX_KEPT_DESCRIPTORS 16
 #define LAST_WORDS_SIZE (64 << 10)
 
 static int find_program(struct launch *launch, struct error *err)
@@ -30,7 +31,61 @@ static int find_program(struct launch *launch, struct error *err)
         launch->path = mem_strdup(name);
         return 0;
     }
-    return program_find(name, &launch->path, err);
+    const char *root = launch->target.sysroot;
+    char *file =
+        root && file_is_within(name, root) ? sysroot_resolve(root, name + strlen(root)) : NULL;
+    int result = (launch->target.call ? program_find_file : program_find)(file ? file : name,
+                                                                          &launch->path, err);
+
+    if (result == 0 && root)
+        result = sysroot_check_loader(root, launch->path, err);
+    /* A program may go by the name of the link that starts it. */
+    if (result == 0 && file && !launch->target.call) {
+        free(launch->path);
+        launch->path = mem_strdup(name);
+    }
+    free(file);
+    return result;
+}
+
+/* The path by which the target knows one of our files. It is never freed. */
+static const char *as_seen_inside(const struct launch *launch, const char *path)
+{
+    return launch->target.sysroot ? sysroot_inside(launch->target.sysroot, path) : path;
+}
+
+static int open_call(struct launch *launch, struct error *err)
+{
+    char *file = launch_reach(launch, launch->path);
+    int result = call_open(&launch->call, &launch->target, file, launch->path, err);
+
+    free(file);
+    return result;
+}
+
+static int open_input(struct launch *launch, struct error *err)
+{
+    const struct target *target = &launch->target;
+
+    if (target->call && open_call(launch, err))
+        return -1;
+    if (target->socket &&
+        client_open(target->socket, launch->sandbox, launch->show_output, &launch->client, err))
+        return -1;
+    launch->notes_reads |= target->idle.count > 0;
+    enum input_default otherwise = call_needs_path(&launch->call) ? INPUT_IN_FILE
+                                   : target->socket               ? INPUT_NONE
+                                   : launch->inherits_stdin       ? INPUT_OUR_STDIN
+                                                                  : INPUT_ON_STDIN;
+    if (input_open(&launch->input, target, launch->sandbox, otherwise, err))
+        return -1;
+    if (target->call) {
+        char *path = target->sysroot ? sysroot_inside(target->sysroot, launch->path)
+                                     : mem_strdup(launch->path);
+        call_set_paths(&launch->call, path, launch->input.path);
+        free(path);
+    }
+    return 0;
 }
 
 /* A launcher may overwrite a sanitizer's options, and then only its report shows an error. */
@@ -69,10 +124,7 @@ int launch_open(struct launch *launch, struct error *err)
         return -1;
     pins_add(target->pins, launch->path);
     launch->keeps_stderr |= is_launcher(launch);
-    return open_stderr(launch, err) ||
-                   input_open(&launch->input, target, launch->sandbox, launch->inherits_stdin, err)
-               ? -1
-               : 0;
+    return open_stderr(launch, err) || open_input(launch, err) ? -1 : 0;
 }
 
 void launch_close(struct launch *launch)
@@ -81,6 +133,9 @@ void launch_close(struct launch *launch)
         file_close(launch->stderr_fd);
         input_close(&launch->input);
     }
+    call_close(&launch->call);
+    client_close(launch->client);
+    launch->client = NULL;
     sandbox_close(launch->sandbox);
     free(launch->path);
     launch->sandbox = NULL;
@@ -103,6 +158,7 @@ int launch_renew(struct launch *launch, struct error *err)
     launch->n_replaced = pins_check(launch->target.pins);
     launch->is_spoilt = false;
     input_drop(&launch->input);
+    client_leave_sandbox(launch->client);
     file_close(launch->stderr_fd);
     launch->stderr_fd = -1;
     return sandbox_renew(launch->sandbox, err) ? -1 : open_stderr(launch, err);
@@ -119,8 +175,14 @@ int launch_feed(struct launch *launch, struct bytes input, struct error *err)
         launch->is_spoilt = !sandbox_clean(launch->sandbox);
     if (launch->keeps_stderr && ftruncate(launch->stderr_fd, 0))
         return error_errno(err, "cannot empty the target's standard error");
-    if (input_write(&launch->input, input, err))
+    if (launch->target.call && call_feed(&launch->call, input, err))
         return -1;
+    if ((launch->input.path || !launch->target.call) && input_write(&launch->input, input, err))
+        return -1;
+    if (launch->target.socket)
+        client_feed(launch->client, input);
+    if (launch->notes_reads)
+        input_mark_unread(&launch->input);
     if (is_in_overlay)
         sandbox_mark(launch->sandbox);
     return 0;
@@ -135,16 +197,18 @@ void launch_rewind(struct launch *launch)
 int launch_enter(const struct launch *launch, const int *kept, size_t n_kept)
 {
     int all[MAX_KEPT_DESCRIPTORS] = {launch->input.stdin_fd, launch->stderr_fd,
-                                     launch->preload ? launch->preload->fd : -1};
+                                     launch->preload ? launch->preload->fd : -1,
+                                     launch->call.driver.fd, launch->call.shared.fd};
+    const size_t n_own = 5;
 
     for (size_t i = 0; i < n_kept; i++)
-        all[3 + i] = kept[i];
+        all[n_own + i] = kept[i];
     if (!launch->show_output) {
         int null = open("/dev/null", O_RDWR | O_CLOEXEC);
         dup2(null, STDOUT_FILENO);
         dup2(null, STDERR_FILENO);
     }
-    return sandbox_enter(launch->sandbox, all, n_kept + 3);
+    return sandbox_enter(launch->sandbox, all, n_own + n_kept);
 }
 
 static void set_limits(const struct launch *launch, struct launch_mode mode)
@@ -174,8 +238,10 @@ static void set_environment(const struct launch *launch, struct launch_mode mode
 {
     const struct preload *preload = mode.preloads ? launch->preload : NULL;
     strings settings = environment_for(
-        &launch->target, (struct environment_options){.preload = preload ? preload->path : NULL,
-                                                      .is_under_ptrace = mode.is_under_ptrace});
+        &launch->target,
+        (struct environment_options){
+            .preload = preload && preload->path ? as_seen_inside(launch, preload->path) : NULL,
+            .is_under_ptrace = mode.is_under_ptrace});
 
     /* The sandbox hides the host's descriptors, but the parent has this one too. */
     if (preload)
@@ -186,6 +252,26 @@ static void set_environment(const struct launch *launch, struct launch_mode mode
     array_free(&settings);
     if (mode.bind_now)
         setenv("LD_BIND_NOW", "1", 0);
+}
+
+/* A program from outside is opened before the root changes, and so keeps its name in /proc. */
+static int execute_in_tree(const struct launch *launch, const char *program)
+{
+    const char *root = launch->target.sysroot;
+    bool is_in_tree = file_is_within(program, root);
+    int fd = !is_in_tree && file_starts_with(program, "\177ELF") ? open(program, O_PATH | O_CLOEXEC)
+                                                                 : -1;
+    char **argv = launch->input.argv;
+
+    if (sysroot_enter(root))
+        return errno;
+    if (file_is_within(argv[0], root))
+        argv[0] = sysroot_inside(root, argv[0]);
+    if (fd >= 0)
+        fexecve(fd, argv, environ);
+    else
+        execv(sysroot_inside(root, program), argv);
+    return errno;
 }
 
 int launch_exec(const struct launch *launch, struct launch_mode mode)
@@ -204,9 +290,14 @@ int launch_exec(const struct launch *launch, struct launch_mode mode)
         signal(number, number == SIGXFSZ ? SIG_IGN : SIG_DFL);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
+    const char *program =
+        mode.preloads && launch->preload->program ? launch->preload->program : launch->path;
+    if (launch->target.call)
+        program = call_prepare_exec(&launch->call, program);
     set_limits(launch, mode);
-    execv(mode.preloads && launch->preload->program ? launch->preload->program : launch->path,
-          launch->input.argv);
+    if (launch->target.sysroot)
+        return execute_in_tree(launch, program);
+    execv(program, launch->input.argv);
     return errno;
 }
 
@@ -276,8 +367,10 @@ int launch_explain(const struct launch *launch, int launch_errno, struct error *
         error_set(err, "%s was killed while Linux loaded it", launch->path);
 
     if (launch_errno == ENOENT && access(launch->path, F_OK) == 0)
-        return error_remedy(err, "the file is there, but the loader that it asks for is not;\n"
-                                 "`readelf -l` names it as the program interpreter: install it");
+        return error_remedy(
+            err, "the file is there, but the loader that it asks for is not;\n"
+                 "`readelf -l` names it as the program interpreter: install it, or give\n"
+                 "--sysroot the tree of the system that the program is from");
     if (launch_errno == EAGAIN)
         return error_remedy(err, "raise `ulimit -u`, or end some other processes");
     if (launch->target.memory_limit_mb && (launch_errno == ENOMEM || launch_errno == 0))

@@ -2,7 +2,9 @@
 #ifndef TARGET_LAUNCH_H
 #define TARGET_LAUNCH_H
 
+#include "target/call/call.h"
 #include "target/input.h"
+#include "target/socket/client.h"
 
 /* A library for the target's loader to load first, and memory that it shares with us. */
 struct preload {
@@ -30,14 +32,17 @@ struct launch {
     const struct preload *preload; /* may be NULL */
     bool inherits_stdin, show_output;
     bool keeps_stderr;       /* for launch_last_words; launch_open may set it too */
+    bool notes_reads;        /* for input_was_read; and this too */
     uint64_t reserved_bytes; /* of address space, which are ours and do not count toward -m */
 
     char *path; /* the program's, absolute */
     int crash_exit_code;
     struct sandbox *sandbox;
     struct input input;
-    int stderr_fd;     /* or -1 */
-    size_t n_replaced; /* the pinned files that the sandbox stands in for */
+    struct call call;
+    struct client *client; /* NULL unless the target is a server */
+    int stderr_fd;         /* or -1 */
+    size_t n_replaced;     /* the pinned files that the sandbox stands in for */
     uint64_t next_look_us;
     bool is_spoilt; /* the sandbox could not be cleaned */
 };

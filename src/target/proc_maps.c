@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/proc.h"
+#include "target/sysroot.h"
 
 /* The one character that the kernel escapes there. */
 static char *with_newlines(char *path)
@@ -31,6 +32,8 @@ static bool parse_line(char *line, struct proc_mapping *mapping)
     mapping->device |= strtoull(at + (*at == ':'), &at, 16);
     mapping->inode = strtoull(at, &at, 10);
     mapping->path = with_newlines(at + strspn(at, " "));
+    const char *lent = strstr(mapping->path, SYSROOT_HOST "/");
+    mapping->path = lent ? lent + strlen(SYSROOT_HOST) : mapping->path;
     return true;
 }
 

@@ -36,7 +36,9 @@ static int check_elf(const char *path, const Elf64_Ehdr *header, struct error *e
         return -1;
     if ((header->e_type != ET_EXEC && header->e_type != ET_DYN) || header->e_entry == 0) {
         error_set(err, "%s is a library, not a program", path);
-        return error_remedy(err, "name a program that uses it, and add --module to trace it alone");
+        return error_remedy(
+            err, "name one of its functions with --call; `ptortoise analyze` suggests some;\n"
+                 "or name a program that uses it, and add --module to trace it alone");
     }
     return 0;
 }
@@ -112,7 +114,16 @@ static int check_program(const char *program, struct error *err)
     return error_remedy(err, "name a Linux x86-64 executable, or a #! script that starts one");
 }
 
-int program_find(const char *name, char **path, struct error *err)
+static int check_readable(const char *path, struct error *err)
+{
+    union file_start start;
+    struct stat st;
+
+    return read_start(path, &st, &start, err);
+}
+
+static int find(const char *name, int (*check)(const char *, struct error *), char **path,
+                struct error *err)
 {
     char *found = strchr(name, '/') ? mem_strdup(name) : search_path(name);
 
@@ -122,7 +133,7 @@ int program_find(const char *name, char **path, struct error *err)
             return error_remedy(err, "for the file in this folder, write ./%s", name);
         return error_remedy(err, "install it, or give its path");
     }
-    if (check_program(found, err)) {
+    if (check(found, err)) {
         free(found);
         return -1;
     }
@@ -130,6 +141,16 @@ int program_find(const char *name, char **path, struct error *err)
     *path = file_absolute(found, NULL);
     free(found);
     return 0;
+}
+
+int program_find(const char *name, char **path, struct error *err)
+{
+    return find(name, check_program, path, err);
+}
+
+int program_find_file(const char *name, char **path, struct error *err)
+{
+    return find(name, check_readable, path, err);
 }
 
 char **program_command(const char *path)

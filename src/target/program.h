@@ -10,6 +10,9 @@
  */
 int program_find(const char *name, char **path, struct error *err);
 
+/* The same for any file that can be read, such as a library. */
+int program_find_file(const char *name, char **path, struct error *err);
+
 /*
  * What Linux really executes for the program at `path`: itself, or for a script its interpreter
  * with any argument, and then the script. The caller frees the words and the list, which ends with

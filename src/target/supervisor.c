@@ -1,6 +1,7 @@
 #include "target/supervisor.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@
 
 /* Longer than a scheduler tick, so that arming it never has to reprogram the hardware timer. */
 #define SERVE_INTERVAL_US 10000
+#define CHECK_PATIENCE_US 2000000
 #define KILL_PATIENCE_US 10000000
 
 int supervisor_open(struct supervisor *supervisor, struct error *err)
@@ -40,6 +42,7 @@ void supervisor_close(struct supervisor *supervisor)
     if (supervisor->page)
         munmap(supervisor->page, sizeof(*supervisor->page) + supervisor->state_size);
     supervisor->page = NULL;
+    tasks_free(&supervisor->tasks);
     channel_close(&supervisor->channel);
     launch_close(&supervisor->launch);
 }
@@ -154,35 +157,138 @@ int supervisor_attach(struct supervisor *supervisor, const struct observer *obse
     return begin_observing(supervisor, SUPERVISOR_ATTACH, observer, err);
 }
 
+static struct task_scope scope_of(const struct supervisor *supervisor, const struct wait *wait)
+{
+    const struct channel *channel = &supervisor->channel;
+    bool is_sole = wait->is_snapshot && unseal(channel->run->abandoned) < 0;
+
+    return (struct task_scope){channel->supervisor, wait->is_forked ? supervisor->news->root : 0,
+                               is_sole ? channel->control->run_pid : 0};
+}
+
+/* For a run that does not end by itself. A server's time counts from its client's arrival. */
+static enum client_news attend(struct supervisor *supervisor, struct wait *wait, struct error *err)
+{
+    struct launch *launch = &supervisor->launch;
+    struct task_scope scope = scope_of(supervisor, wait);
+
+    if (wait->came_to_rest)
+        return tasks_are_asleep(&supervisor->tasks, scope) ? CLIENT_IS_DONE : CLIENT_WAITS;
+
+    if (launch->target.socket) {
+        bool is_starting = client_awaits_server(launch->client);
+        enum client_news news =
+            client_attend(launch->client, &supervisor->tasks, scope, wait->limit_us, err);
+        wait->start_us = is_starting ? clock_now_us() : wait->start_us;
+        return news;
+    }
+    /* A program may turn an input down without reading it, as by its size. */
+    return tasks_are_asleep(&supervisor->tasks, scope) &&
+                   idle_has_all(&launch->target.idle, &supervisor->tasks) &&
+                   (input_was_read(&launch->input) ||
+                    clock_now_us() - wait->start_us >= wait->limit_us / 2)
+               ? CLIENT_IS_DONE
+               : CLIENT_WAITS;
+}
+
+static bool has_ended(const struct supervisor *supervisor, const struct wait *wait)
+{
+    return (wait->is_done && wait->is_done(supervisor)) || supervisor->news->root_ended ||
+           supervisor->channel.control->failure;
+}
+
+/* Looks at what seldom happens. WAIT_LATE stands for nothing. */
+static enum wait_result look_around(struct supervisor *supervisor, struct error *err)
+{
+    if (deadline_check(err))
+        return WAIT_FAILED;
+    if (!is_alive(supervisor))
+        return WAIT_DONE;
+    return resident_exceeds(supervisor->channel.supervisor,
+                            target_resident_limit(&supervisor->launch.target))
+               ? WAIT_OUT_OF_MEMORY
+               : WAIT_LATE;
+}
+
+static enum wait_result await_end(struct supervisor *supervisor, struct wait *wait, bool attends,
+                                  struct error *err)
+{
+    struct agent_run *run = supervisor->channel.run;
+    uint64_t news_us = clock_now_us(), next_look_us = news_us + RESIDENT_INTERVAL_US;
+
+    for (bool has_paused = false;; has_paused = true) {
+        uint32_t rung = run->doorbell;
+        uint64_t limit_us = wait->limit_us;
+        if (has_ended(supervisor, wait))
+            return WAIT_DONE;
+        if (wait->serve && wait->serve(wait, err))
+            return WAIT_FAILED;
+        bool expects_request = wait->limit_us > limit_us;
+        enum client_news news = attends && has_paused && !expects_request
+                                    ? attend(supervisor, wait, err)
+                                    : CLIENT_WAITS;
+        wait->came_to_rest |= news == CLIENT_IS_DONE;
+        if (news == CLIENT_IS_DONE || news == CLIENT_FAILED)
+            return news == CLIENT_IS_DONE ? WAIT_DONE : WAIT_FAILED;
+        uint64_t now_us = clock_now_us(), spent_us = now_us - wait->start_us;
+        if (now_us >= next_look_us) {
+            enum wait_result result = look_around(supervisor, err);
+            if (result != WAIT_LATE)
+                return result;
+            next_look_us = now_us + RESIDENT_INTERVAL_US;
+        }
+        bool is_starting = attends && client_awaits_server(supervisor->launch.client);
+        if (spent_us >= wait->limit_us && (!is_starting || !wait->limit_us))
+            return WAIT_LATE;
+        news_us = news == CLIENT_STEPPED || expects_request ? now_us : news_us;
+        if (attends)
+            doorbell_pause(&supervisor->doorbell, run, rung, now_us - news_us);
+        else
+            doorbell_wait(&supervisor->doorbell, run, rung, expects_request,
+                          MIN(wait->limit_us - spent_us, SERVE_INTERVAL_US));
+    }
+}
+
+/* A run that never exits would skip the checks that the heap guard makes at an exit. */
+static enum wait_result have_heaps_checked(struct supervisor *supervisor, const struct wait *run,
+                                           struct error *err)
+{
+    const struct tasks *tasks = &supervisor->tasks;
+    pid_t sole = scope_of(supervisor, run).sole;
+    struct wait wait = *run;
+
+    if (sole)
+        sigqueue(sole, CHECK_SIGNAL, (union sigval){CHECK_AND_EXIT});
+    for (size_t i = 1; !sole && i < tasks->processes.count; i++)
+        sigqueue(tasks->processes.items[i].pid, CHECK_SIGNAL, (union sigval){CHECK_AND_SLEEP});
+    wait.start_us = clock_now_us();
+    wait.limit_us = CHECK_PATIENCE_US;
+    return await_end(supervisor, &wait, true, err) == WAIT_FAILED ? WAIT_FAILED : WAIT_DONE;
+}
+
 enum wait_result supervisor_wait(struct supervisor *supervisor, struct wait *wait,
                                  struct error *err)
 {
-    const struct channel *channel = &supervisor->channel;
+    struct launch *launch = &supervisor->launch;
+    bool has_client = wait->is_run && launch->target.socket;
 
-    for (uint64_t next_look_us = clock_now_us() + RESIDENT_INTERVAL_US;;) {
-        uint32_t rung = channel->run->doorbell;
-        if ((wait->is_done && wait->is_done(supervisor)) || supervisor->news->root_ended ||
-            channel->control->failure)
-            return WAIT_DONE;
-        uint64_t limit_us = wait->limit_us;
-        if (wait->serve && wait->serve(wait, err))
-            return WAIT_FAILED;
-        uint64_t now_us = clock_now_us(), spent_us = now_us - wait->start_us;
-        if (now_us >= next_look_us) {
-            if (deadline_check(err))
-                return WAIT_FAILED;
-            if (!is_alive(supervisor))
-                return WAIT_DONE;
-            if (resident_exceeds(channel->supervisor,
-                                 target_resident_limit(&supervisor->launch.target)))
-                return WAIT_OUT_OF_MEMORY;
-            next_look_us = now_us + RESIDENT_INTERVAL_US;
-        }
-        if (spent_us >= wait->limit_us)
-            return WAIT_LATE;
-        doorbell_wait(&supervisor->doorbell, channel->run, rung, wait->limit_us > limit_us,
-                      MIN(wait->limit_us - spent_us, SERVE_INTERVAL_US));
-    }
+    if (has_client)
+        client_begin(launch->client);
+    enum wait_result result =
+        await_end(supervisor, wait, has_client || (wait->is_run && launch->target.idle.count), err);
+    if (wait->came_to_rest)
+        result = have_heaps_checked(supervisor, wait, err);
+    return result == WAIT_DONE && call_check(&launch->call, launch->path, err) ? WAIT_FAILED
+                                                                               : result;
+}
+
+int supervisor_check_served(const struct supervisor *supervisor, int status, struct error *err)
+{
+    const struct client *client = supervisor->launch.client;
+
+    return client_awaits_server(client) && WIFEXITED(status)
+               ? client_explain_exit(client, WEXITSTATUS(status), err)
+               : 0;
 }
 
 void supervisor_kill(struct supervisor *supervisor, bool root)
@@ -215,10 +321,15 @@ enum wait_result supervisor_observe(struct supervisor *supervisor, const struct 
     if (supervisor_launch(supervisor, observer, mode, err))
         return WAIT_FAILED;
     wait->start_us = clock_now_us();
+    wait->is_run = true;
     enum wait_result result = supervisor_wait(supervisor, wait, err);
     supervisor_end_run(supervisor, true);
+    client_end(supervisor->launch.client);
     if (!supervisor->news->launch_errno)
-        return result;
+        return result == WAIT_DONE &&
+                       supervisor_check_served(supervisor, supervisor->news->root_status, err)
+                   ? WAIT_FAILED
+                   : result;
     launch_explain(&supervisor->launch, supervisor->news->launch_errno, err);
     return WAIT_FAILED;
 }

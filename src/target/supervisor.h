@@ -34,6 +34,7 @@ struct supervisor {
     struct supervisor_news *news;
     struct supervisor_page *page;
     struct doorbell doorbell;
+    struct tasks tasks;
 };
 
 /* Makes the sandbox, unless it is there. */
@@ -62,6 +63,11 @@ struct wait {
     /* Called for each ring of the doorbell, and every few milliseconds. It may move the times. */
     int (*serve)(struct wait *, struct error *);
     void *context;
+
+    /* The target has an input, so a server gets its client, and an idle wait ends the run. */
+    bool is_run;
+    bool is_forked, is_snapshot; /* the run is a child of the fork server; and restores itself */
+    bool came_to_rest;           /* an answer: it is done for that reason, and still there */
 };
 
 enum wait_result {
@@ -73,6 +79,9 @@ enum wait_result {
 
 enum wait_result supervisor_wait(struct supervisor *supervisor, struct wait *wait,
                                  struct error *err);
+
+/* After a run with this wait status: fails if it was a server's, which exited without listening. */
+int supervisor_check_served(const struct supervisor *supervisor, int status, struct error *err);
 
 /* Has the fork server's child killed, or else the root. The news tells when it is done. */
 void supervisor_kill(struct supervisor *supervisor, bool root);

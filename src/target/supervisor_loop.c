@@ -121,6 +121,27 @@ static void note_death(struct loop *loop, pid_t pid, int status)
     }
 }
 
+/* A server that becomes a daemon lives on in its child, which the kernel has just handed to us. */
+static void follow_daemon(struct loop *loop, pid_t ended, int status)
+{
+    struct agent_control *control = loop->channel->control;
+    bool is_root = ended == loop->root;
+    char list[256];
+
+    if (!loop->observation.launch->target.socket || status != 0 ||
+        (!is_root && ended != control->run_pid))
+        return;
+    ssize_t size = pread(loop->children_fd, list, sizeof(list) - 1, 0);
+    list[MAX(size, 0)] = '\0';
+    char *at = list;
+    pid_t heir = (pid_t)strtol(at, &at, 10);
+    heir = heir == loop->root ? (pid_t)strtol(at, &at, 10) : heir;
+    if (heir > 0 && is_root)
+        loop->observation.root = loop->root = heir;
+    else if (heir > 0)
+        control->run_pid = heir;
+}
+
 /* Takes one stop or death of a task, and says whether there was any. */
 static bool collect(struct loop *loop)
 {
@@ -129,6 +150,7 @@ static bool collect(struct loop *loop)
 
     if (tid <= 0)
         return false;
+    follow_daemon(loop, tid, status);
     int crash = loop->observer && WIFSTOPPED(status) ? 0 : watch_handle(&loop->watch, tid, status);
     if (crash)
         loop->channel->run->crash = seal((uint32_t)crash);

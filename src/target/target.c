@@ -71,6 +71,9 @@ struct target target_copy(const struct target *from)
     to.cwd = own_text(&to, from->cwd);
     to.input_path = own_text(&to, from->input_path);
     to.input_extension = own_text(&to, from->input_extension);
+    to.call = own_text(&to, from->call);
+    to.socket = own_text(&to, from->socket);
+    to.sysroot = own_text(&to, from->sysroot);
     for (size_t i = 0; i < TARGET_VARIABLE_COUNT; i++)
         to.variables[i] = own_text(&to, from->variables[i]);
     return to;
@@ -167,9 +170,36 @@ static void inherit_variables(struct target *target, const struct target *stored
     }
 }
 
+static void inherit_option(struct target *target, const char **value, const char *stored,
+                           const char *option, strings *notes)
+{
+    if (*value || !stored)
+        return;
+    *value = own_text(target, stored);
+    if (target->argv)
+        array_push(notes, mem_printf("using the campaign's %s %s", option, stored));
+}
+
+/* With the same arguments, another build of the program takes its input in the same way. */
+static void inherit_way_in(struct target *target, const struct target *stored, strings *notes)
+{
+    if (target->argv && !same_list(target->argv + 1, stored->argv + 1))
+        return;
+    if (!target->argv ||
+        (stored->sysroot && same_text(file_name(target->argv[0]), file_name(stored->argv[0]))))
+        inherit_option(target, &target->sysroot, stored->sysroot, "--sysroot", notes);
+    if (!target->idle.count)
+        target->idle = stored->idle;
+    if (!target->call && !target->socket) {
+        inherit_option(target, &target->call, stored->call, "--call", notes);
+        inherit_option(target, &target->socket, stored->socket, "--socket", notes);
+    }
+}
+
 void target_inherit(struct target *target, const struct target *stored, strings *notes)
 {
     inherit_variables(target, stored, notes);
+    inherit_way_in(target, stored, notes);
     if (!target->detections)
         target->detections = stored->detections;
     if (target->argv)
@@ -201,6 +231,12 @@ const char *target_difference(const struct target *a, const struct target *b, bo
     if (!same_text(a->input_path, b->input_path) ||
         !same_text(a->input_extension, b->input_extension))
         return "the input's name (-e or -f)";
+    if (!same_text(a->call, b->call))
+        return "--call";
+    if (!same_text(a->socket, b->socket))
+        return "--socket";
+    if (!same_text(a->sysroot, b->sysroot))
+        return "--sysroot";
     if (only_arguments)
         return NULL;
     for (size_t i = 0; i < TARGET_VARIABLE_COUNT; i++)
@@ -239,6 +275,11 @@ int target_explain_memory(const char *what, struct error *err)
 {
     error_set(err, "%s takes more than %d MiB of memory", what, DEFAULT_RESIDENT_MB);
     return error_remedy(err, "if the program needs that much, give -m a higher limit, or -m none");
+}
+
+bool target_is_plain_command(const struct target *target)
+{
+    return !target->call && !target->socket && !target->sysroot;
 }
 
 bool target_names_input(const struct target *target)

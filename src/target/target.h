@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/strings.h"
 #include "target/ending.h"
+#include "target/idle.h"
 
 #define MAX_INPUT_SIZE (1 << 20)
 /* Without -m, a run is stopped when its processes hold this much. libFuzzer's figure. */
@@ -49,6 +50,10 @@ struct target {
     unsigned detections;                          /* --detect: bits of enum detection */
     bool unconfined;                              /* --no-sandbox */
     const char *const *writable;                  /* --writable: absolute paths, then NULL */
+    const char *call;                             /* --call: see call/script.h */
+    const char *socket;                           /* --socket: see socket/endpoint.h */
+    const char *sysroot;                          /* --sysroot: canonical */
+    struct idle_waits idle;                       /* learnt from the seeds */
     struct pins *pins;                            /* the files to keep to; may be NULL */
     strings owned;
 };
@@ -86,6 +91,8 @@ uint64_t target_resident_limit(const struct target *target);
 /* Sets the cause and the remedy for something that outgrew that. Returns -1. */
 int target_explain_memory(const char *what, struct error *err);
 
+/* Whether a shell could start it, and give it its input, without ptortoise. */
+bool target_is_plain_command(const struct target *target);
 /* Whether any of the arguments holds @@. */
 bool target_names_input(const struct target *target);
 /* The argument with `path`, unless that is NULL, for each @@. The caller frees it. */

@@ -27,6 +27,8 @@ static const char *known_text(int reason)
         return "this kernel lacks or refuses what snapshots need (Linux 5.9, seccomp, pagemap)";
     case ABANDON_TOO_LARGE:
         return "the target uses more memory or descriptors than a snapshot keeps track of";
+    case ABANDON_DEAF:
+        return "the target waits with the signal blocked that tells it to restore itself";
     case SYS_clone:
     case SYS_clone3:
     case SYS_fork:

@@ -11,6 +11,7 @@
 
 #define START_TIMEOUT_MS 60000
 #define GATE_TIMEOUT_MS 10000
+#define RESTORE_TIMEOUT_MS 100
 
 /* The time that the target spends waiting for the backend does not count. */
 static int serve(struct wait *wait, struct error *err)
@@ -29,7 +30,7 @@ static struct wait wait_for(const struct process *process,
                             bool (*is_done)(const struct supervisor *), unsigned timeout_ms)
 {
     return (struct wait){clock_now_us(), timeout_ms * UINT64_C(1000), is_done,
-                         process->backend->ops->serve ? serve : NULL, process->backend};
+                         process->backend->ops->serve ? serve : NULL, .context = process->backend};
 }
 
 static bool is_ready(const struct supervisor *supervisor)
@@ -145,6 +146,8 @@ enum process_result process_start(struct process *process, struct error *err)
     injection->boot.flags =
         (process->forks ? AGENT_FORKS : 0) | (backend->ops->attach ? AGENT_GATED : 0) |
         (environment_forbids_ptrace(&process->supervisor->launch.target) ? 0 : AGENT_WATCHED);
+    if (process->supervisor->launch.target.socket || process->supervisor->launch.target.call)
+        injection->boot.flags |= AGENT_SETS_UP;
     injection->boot.start_from_entry = process->start_from_entry;
     launch_rewind(&process->supervisor->launch);
     memset(process->supervisor->channel.control, 0, sizeof(*process->supervisor->channel.control));
@@ -264,6 +267,46 @@ static enum wait_result begin_run(struct process *process, bool snapshot, struct
                : result;
 }
 
+/* Has a snapshot's process that has come to rest restore itself, as it would at its exit. */
+static void restore_from_rest(struct process *process)
+{
+    const struct channel *channel = &process->supervisor->channel;
+    struct wait wait = wait_for(process, run_has_ended, RESTORE_TIMEOUT_MS);
+    struct error ignored;
+
+    if (run_has_ended(process->supervisor) || unseal(channel->run->abandoned) >= 0 ||
+        channel->control->run_pid <= 0)
+        return;
+    channel->run->is_at_rest = seal(0);
+    kill(channel->control->run_pid,
+         process->backend->ops->adopt ? REST_SIGNAL_SOFT : REST_SIGNAL_NATIVE);
+    if (supervisor_wait(process->supervisor, &wait, &ignored) == WAIT_LATE)
+        channel->run->abandoned = seal(ABANDON_DEAF);
+}
+
+/* Gives the wait status with which the run has ended, unless its fork server was lost. */
+static bool end_run(struct process *process, const struct wait *wait, bool is_done, int *status)
+{
+    const struct supervisor_news *news = process->supervisor->news;
+    const struct agent_run *run = process->supervisor->channel.run;
+
+    if (wait->is_snapshot && wait->came_to_rest)
+        restore_from_rest(process);
+    int exit_code = wait->is_snapshot && is_done ? unseal(run->parked) : -1;
+    process->parked = exit_code >= 0;
+    if (!process->parked)
+        supervisor_end_run(process->supervisor, !process->forks);
+    client_end(process->supervisor->launch.client);
+    process->abandoned = unseal(run->abandoned);
+    process->unfinished = wait->is_snapshot && unseal(run->unfinished) >= 0;
+    *status = process->parked  ? W_EXITCODE(exit_code, 0)
+              : process->forks ? news->run_status
+                               : news->root_status;
+    if (wait->came_to_rest && WIFSIGNALED(*status) && WTERMSIG(*status) == SIGKILL)
+        *status = 0;
+    return process->parked || (process->forks ? news->run_ended : news->root_ended);
+}
+
 static enum process_result explain_loss(const struct process *process, struct error *err)
 {
     errno = process->supervisor->channel.control->failure;
@@ -276,6 +319,14 @@ static enum process_result explain_loss(const struct process *process, struct er
         error_remedy(err, "if the target kills other processes, try --exec spawn; `dmesg` shows "
                           "whether memory ran out");
     }
+    return PROCESS_LOST;
+}
+
+/* An earlier run may have spoilt what it shared with the fork server, such as a listening socket.
+ */
+static enum process_result lose_root(struct process *process)
+{
+    process_stop(process);
     return PROCESS_LOST;
 }
 
@@ -294,30 +345,29 @@ enum process_result process_run(struct process *process, bool snapshot, unsigned
     out->restored = process->parked;
     uint64_t begun_us = clock_now_us();
     enum wait_result waited = begin_run(process, snapshot, &wait, err);
-    uint64_t making_us = wait.start_us - begun_us;
+    wait.is_run = true;
+    wait.is_forked = process->forks;
+    wait.is_snapshot = snapshot;
     if (waited == WAIT_DONE)
         waited = supervisor_wait(process->supervisor, &wait, err);
     ending->time_us = clock_now_us() - wait.start_us;
-    process->cost_us = making_us + ending->time_us;
-    int exit_code = snapshot && waited == WAIT_DONE ? unseal(run->parked) : -1;
-    process->parked = exit_code >= 0;
-    if (!process->parked)
-        supervisor_end_run(process->supervisor, !process->forks);
-    process->abandoned = unseal(run->abandoned);
-    process->unfinished = snapshot && unseal(run->unfinished) >= 0;
+    int status = 0;
+    bool has_status = end_run(process, &wait, waited == WAIT_DONE, &status);
+    process->cost_us = clock_now_us() - begun_us;
     out->loaded_code = unseal(run->loaded_code) >= 0;
 
-    bool has_status = process->parked || (process->forks ? news->run_ended : news->root_ended);
     if (!has_status || news->root_ended)
         process->root = 0;
     if (waited == WAIT_FAILED)
-        return PROCESS_FAILED;
+        return process->forks && client_has_lost_server(process->supervisor->launch.client)
+                   ? lose_root(process)
+                   : PROCESS_FAILED;
     if (!has_status)
         return explain_loss(process, err);
-    read_status(exit_code >= 0   ? W_EXITCODE(exit_code, 0)
-                : process->forks ? news->run_status
-                                 : news->root_status,
-                waited != WAIT_DONE, ending);
+    if (!process->unfinished && unseal(run->crash) <= 0 &&
+        supervisor_check_served(process->supervisor, status, err))
+        return lose_root(process);
+    read_status(status, waited != WAIT_DONE, ending);
     if (ending->outcome != OUTCOME_CRASHED && unseal(run->crash) > 0) {
         ending->outcome = OUTCOME_CRASHED;
         ending->status = unseal(run->crash);
@@ -326,7 +376,9 @@ enum process_result process_run(struct process *process, bool snapshot, unsigned
         unseal(process->supervisor->channel.fault->signal) > 0)
         ending->fault = process->supervisor->channel.fault;
     ending->out_of_memory = ending->outcome == OUTCOME_TIMED_OUT && waited == WAIT_OUT_OF_MEMORY;
-    ending->left_child = ending->outcome == OUTCOME_EXITED && !process->parked && news->left_child;
+    ending->left_child = ending->outcome == OUTCOME_EXITED && !process->parked &&
+                         news->left_child && !wait.came_to_rest &&
+                         !process->supervisor->launch.target.socket;
     launch_judge(&process->supervisor->launch, ending);
     return PROCESS_OK;
 }

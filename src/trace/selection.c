@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/memory.h"
+#include "target/call/call.h"
 
 /* The loader, the run-time libraries of C, C++ and the sanitizers, and ours, by their names up to
  * ".so" or a version.
@@ -85,6 +86,8 @@ bool selection_includes(const struct selection *selection, const char *path)
     if (selection->n_names)
         return false;
 
+    if (strstr(path, "memfd:" CALL_DRIVER_NAME))
+        return false;
     for (size_t i = 0; i < COUNT_OF(run_time_libraries); i++)
         if (is_library(file_name(path), run_time_libraries[i], strlen(run_time_libraries[i])))
             return false;

@@ -336,8 +336,11 @@ int tracer_run_fresh(struct tracer *tracer, struct bytes input, unsigned timeout
     if (run_job(tracer, &(struct job){input, timeout_ms, false}, out, err))
         return -1;
     if (restored_us && tracer->options.exec_mode == EXEC_AUTO &&
-        race_count(&tracer->race, restored_us, tracer->process.cost_us))
+        race_count(&tracer->race, restored_us, tracer->process.cost_us)) {
+        /* Other work on the machine can decide a race, so it never ends snapshots for good. */
+        tracer->pause.length = MAX(tracer->pause.length, PAUSE_LEAST_RUNS / 2);
         tracer_step_down(tracer, "forks of this target have proved faster than snapshots");
+    }
     return 0;
 }
 

@@ -461,5 +461,7 @@ struct reproduction analyzer_reproduction(struct analyzer *analyzer, const struc
                                  is_guarded ? guard_library_path(analyzer->guard) : NULL,
                                  finding->setting,
                                  finding->seen.crash.is_sanitized,
-                                 finding->seen.crash.has_forked};
+                                 finding->seen.crash.has_forked,
+                                 is_guarded ? guard_preload(analyzer->guard)->program : NULL,
+                                 finding_is_unset(finding)};
 }

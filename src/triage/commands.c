@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "guard/setting.h"
 #include "target/environment.h"
 #include "target/program.h"
 
@@ -96,11 +97,9 @@ static char *finish(struct draft *draft)
     return draft->text;
 }
 
-/* "env NAME=VALUE... ", or nothing. */
-static char *compose_environment(const struct reproduction *reproduction)
+/* "env NAME=VALUE... ", or nothing. With `for_replay`, ptortoise itself gets no preload. */
+static char *compose_environment(const struct reproduction *reproduction, bool for_replay)
 {
-    static const char *const layouts[] = GUARD_LAYOUT_NAMES;
-    const struct guard_setting *setting = &reproduction->setting;
     strings settings =
         environment_for(reproduction->target,
                         (struct environment_options){.preload = reproduction->library,
@@ -108,14 +107,19 @@ static char *compose_environment(const struct reproduction *reproduction)
                                                      .for_people = true});
     struct draft draft;
 
-    if (reproduction->library)
-        array_push(&settings, setting->aligned
-                                  ? mem_printf(GUARD_VARIABLE "=%s:%" PRIx64,
-                                               layouts[setting->layout], setting->aligned)
-                                  : mem_printf(GUARD_VARIABLE "=%s", layouts[setting->layout]));
+    if (reproduction->library) {
+        char *setting = guard_setting_text(&reproduction->setting);
+        array_push(&settings, mem_printf(GUARD_VARIABLE "=%s", setting));
+        free(setting);
+    }
     begin(&draft);
-    for (size_t i = 0; i < settings.count; i++)
-        put_word(draft.out, i ? "" : "env ", settings.items[i], " ");
+    fputs(settings.count ? "env " : "", draft.out);
+    for (size_t i = 0; i < settings.count; i++) {
+        bool is_renamed =
+            for_replay && strstr(settings.items[i], "LD_PRELOAD=") == settings.items[i];
+        put_word(draft.out, is_renamed ? "AFL" : "",
+                 settings.items[i] + (is_renamed ? strlen("LD") : 0), " ");
+    }
     strings_free(&settings);
     return finish(&draft);
 }
@@ -137,7 +141,9 @@ static void put_run(FILE *out, const struct reproduction *reproduction, const ch
         fprintf(out, "ulimit -v %" PRIu64 " && ", target->memory_limit_mb << 10);
     /* Where a wild pointer lands depends on where things lie. */
     fputs(can_fix_addresses() ? "setarch -R " : "", out);
-    put_word(out, variables, target->argv[0], "");
+    fprintf(out, "%s%s", variables,
+            reproduction->is_silent ? "valgrind -q --error-exitcode=1 --track-origins=yes " : "");
+    put_word(out, "", reproduction->program ? reproduction->program : target->argv[0], "");
     put_arguments(out, target, copy);
 }
 
@@ -151,7 +157,8 @@ static void put_debug(FILE *out, const struct reproduction *reproduction, const 
     struct error absent;
     struct draft draft;
 
-    if (program_find(target->argv[0], &program, &absent))
+    if (program_find(reproduction->program ? reproduction->program : target->argv[0], &program,
+                     &absent))
         program = mem_strdup(target->argv[0]);
     char **words = program_command(program);
     fputs("set args", begin(&draft));
@@ -176,9 +183,63 @@ static void put_debug(FILE *out, const struct reproduction *reproduction, const 
     free(program);
 }
 
+static void put_option(FILE *out, const char *option, const char *value)
+{
+    if (value)
+        put_word(out, option, value, "");
+}
+
+static void put_replay_options(FILE *out, const struct target *target)
+{
+    put_option(out, " --call ", target->call);
+    put_option(out, " --socket ", target->socket);
+    put_option(out, " --sysroot ", target->sysroot);
+    put_option(out, " -f ", target->input_path);
+    put_option(out, " -e ", target->input_extension);
+    for (const char *const *path = target->writable; path && *path; path++)
+        put_option(out, " --writable ", *path);
+    fputs(target->unconfined ? " --no-sandbox" : "", out);
+    fputs(target->no_memory_limit ? " -m none" : "", out);
+}
+
+/* For a target that only ptortoise can start, or give its input. */
+static char *compose_replay(const struct reproduction *reproduction, bool in_gdb)
+{
+    const struct target *target = reproduction->target;
+    const char *exit_code = target_variable(target, "AFL_CRASH_EXITCODE");
+    char *variables = compose_environment(reproduction, true);
+    char *input = file_absolute(reproduction->input_path, NULL),
+         *self = realpath("/proc/self/exe", NULL),
+         *folder = realpath(target->cwd ? target->cwd : ".", NULL);
+    struct draft draft;
+
+    put_word(begin(&draft), "(cd ", folder ? folder : ".", " && ");
+    if (exit_code)
+        put_word(draft.out, "AFL_CRASH_EXITCODE=", exit_code, " ");
+    put_word(draft.out, variables, self ? self : "ptortoise", " replay");
+    if (in_gdb)
+        fputs(reproduction->has_forked ? " --gdb child" : " --gdb parent", draft.out);
+    put_option(draft.out, " -i ", input);
+    put_replay_options(draft.out, target);
+    if (target->memory_limit_mb && !reproduction->library)
+        fprintf(draft.out, " -m %" PRIu64, target->memory_limit_mb);
+    for (char *const *word = target->argv; *word; word++)
+        put_option(draft.out, word == target->argv ? " -- " : " ",
+                   word == target->argv && reproduction->program ? reproduction->program : *word);
+    fputc(')', draft.out);
+    free(folder);
+    free(self);
+    free(input);
+    free(variables);
+    return finish(&draft);
+}
+
 static char *compose(const struct reproduction *reproduction, bool in_gdb)
 {
-    char *variables = compose_environment(reproduction), *copy = copy_path(reproduction->target);
+    if (!target_is_plain_command(reproduction->target))
+        return compose_replay(reproduction, in_gdb);
+    char *variables = compose_environment(reproduction, false),
+         *copy = copy_path(reproduction->target);
     struct draft draft;
 
     fputc('(', begin(&draft));

@@ -10,8 +10,10 @@ struct reproduction {
     const char *input_path;
     const char *library; /* the guard's; NULL to run without it */
     struct guard_setting setting;
-    bool is_sanitized; /* the crash is a sanitizer's report */
-    bool has_forked;   /* it may be in a child */
+    bool is_sanitized;   /* the crash is a sanitizer's report */
+    bool has_forked;     /* it may be in a child */
+    const char *program; /* unless NULL, the guarded copy of a static program */
+    bool is_silent;      /* a branch on unset memory, which no single run shows: Valgrind does */
 };
 
 /* These work from any folder, on a copy of the input, and put back a file that was at -f. The

@@ -7,6 +7,7 @@
 
 #include "base/demangle.h"
 #include "base/file.h"
+#include "target/sysroot.h"
 
 struct symbol_file {
     char *path;
@@ -95,7 +96,7 @@ struct bug_frame symbols_frame(struct symbols *symbols, const struct crash *cras
         frame.text = site ? mem_printf("0x%" PRIx64, site->vaddr) : mem_strdup("an unknown place");
         return frame;
     }
-    frame.module = mem_strdup(crash->modules[site->module]);
+    frame.module = sysroot_outside(NULL, crash->modules[site->module]);
     Dwfl_Module *module = module_for(symbols, frame.module);
     if (module)
         read_debug_information(module, site->vaddr - site->is_caller, &frame);

@@ -154,7 +154,7 @@ static void test_values_and_programs_are_completed(void **state)
     assert_string_equal(bash_completes("ptortoise fuzz --exec s"), " snapshot spawn \n");
     assert_contains(bash_completes("ptortoise fuzz -i in -- readel"), " readelf ");
     assert_string_equal(bash_completes("ptortoise fuzz -- readelf --met"), "  \n");
-    assert_contains(zsh_completes("ptortoise rep"), "<ptortoise report ");
+    assert_contains(zsh_completes("ptortoise repo"), "<ptortoise report ");
     assert_contains(zsh_completes("ptortoise fuzz --exec sn"), "--exec snapshot ");
     assert_contains(zsh_completes("ptortoise fuzz -i Makef"), "-i Makefile ");
     assert_contains(zsh_completes("ptortoise fuzz -i in -- readel"), "-- readelf ");

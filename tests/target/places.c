@@ -17,7 +17,8 @@ int new_place(void **state)
     /* Open to all, and with copies, so that a plain user can work there too. */
     chmod(scratch_path(""), 0755);
     return shell("cp -r " PTORTOISE " " FIXTURES "/target/[!s]* " FIXTURES "/target/sound '%s' && "
-                 "ln -s \"$PWD\"/" FIXTURES "/target/sanitized-* '%s' && chmod 777 '%s'",
+                 "ln -s \"$PWD\"/" FIXTURES "/target/sanitized-* \"$PWD\"/" FIXTURES
+                 "/ways '%s' && chmod 777 '%s'",
                  place, place, place)
         .code;
 }

@@ -16,3 +16,27 @@ $(TARGETS)/%/libparse.so: tests/target/fixtures/parse.c
 	@$(call TARGET_CC,$(CC)) -shared -fPIC -DIS_BROKEN=$(if $(filter broken,$*),1,0)
 $(TARGETS)/linked: tests/target/fixtures/linked.c $(TARGETS)/sound/libparse.so
 	@$(call TARGET_CC,$(CC)) -L$(TARGETS)/sound -lparse
+
+# For --call, --socket, --sysroot and programs that never exit.
+WAYS := $(FIXTURES)/ways
+WAY_FIXTURES := $(addprefix $(WAYS)/,functions.so functions server lingerer tenant tree)
+TEST_FIXTURES += $(WAY_FIXTURES) $(addprefix $(WAYS)/functions-,musl.so asan.so sancov.so libfuzzer)
+
+$(WAYS)/server $(WAYS)/lingerer: $(WAYS)/%: tests/target/fixtures/%.c
+	@$(call TARGET_CC,$(CC)) -pthread
+$(WAYS)/functions: tests/target/fixtures/functions.c
+	@$(call TARGET_CC,$(CC)) -DIS_PROGRAM
+$(WAYS)/functions.so: tests/target/fixtures/functions.c
+	@$(call TARGET_CC,$(CC)) -shared -fPIC
+$(WAYS)/functions-musl.so: tests/target/fixtures/functions.c
+	@$(call TARGET_CC,musl-gcc) -shared -fPIC
+$(WAYS)/functions-asan.so: tests/target/fixtures/functions.c
+	@$(call TARGET_CC,gcc) -shared -fPIC -fsanitize=address
+$(WAYS)/functions-sancov.so: tests/target/fixtures/functions.c
+	@$(call TARGET_CC,clang) -shared -fPIC -fsanitize=fuzzer-no-link
+$(WAYS)/functions-libfuzzer: tests/target/fixtures/functions.c
+	@$(call TARGET_CC,clang) -fsanitize=fuzzer,address
+$(WAYS)/tenant: tests/target/fixtures/tenant.c
+	@$(call TARGET_CC,$(CC)) -Wl,--dynamic-linker=/lib64/ld-other.so.2
+$(WAYS)/tree: tests/target/make-tree.sh $(WAYS)/tenant $(WAYS)/functions.so
+	@$< $@ $(filter-out $<,$^)

@@ -30,7 +30,7 @@ static void the_exit_code_tells_the_outcome(void **state)
     assert_int_equal(trace(PLAIN_INPUT, "", "./pie plain @@").code, 0);
     assert_int_equal(trace(PLAIN_INPUT, "", "./pie nonsense @@").code, 0);
     assert_int_equal(trace(CRASHING_INPUT, "", "./pie plain").code, 2);
-    assert_int_equal(trace(PLAIN_INPUT, "-t 100", "./pie hang @@").code, 3);
+    assert_int_equal(trace(PLAIN_INPUT, "-t 100", "./pie spin @@").code, 3);
     assert_int_equal(trace(PLAIN_INPUT, "-t 100 --repeat 2", "sleep 100").code, 3);
 }
 

@@ -176,6 +176,7 @@ static void snapshots_that_have_worked_for_long_are_tried_again(void **state)
 static void chance_is_not_held_against_snapshots(void **state)
 {
     const struct tracer_options options = {.kind = TRACER_SOFT,
+                                           .exec_mode = EXEC_SNAPSHOT,
                                            .target.argv = traced_argv("state salted @@")};
     const struct bytes input = {(uint8_t *)PLAIN_INPUT, sizeof(PLAIN_INPUT)};
     struct risky_list *risky = NULL;

@@ -1,7 +1,9 @@
 #include "agent/core/calls.h"
 
 #include <fcntl.h>
+#include <linux/prctl.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "agent/core/agent.h"
@@ -13,7 +15,9 @@ enum trait {
     ON_FD = 4,   /* the first argument is a descriptor */
     ON_PATH = 8, /* the first argument is a path */
     ON_AT = 16,  /* a folder's descriptor, then a path */
+    SET_UP = 32, /* may precede the start point of a server or a function; see waitables.h */
     HARMLESS = PLAIN | EARLY,
+    MAKES = PLAIN | SET_UP,
 };
 
 /* clang-format off */
@@ -53,22 +57,41 @@ static const uint8_t traits[CALL_COUNT] = {
     [__NR_rseq] = EARLY,         [__NR_set_robust_list] = EARLY, [__NR_poll] = HARMLESS,
 
     /* A fork has another id, and what these leave on disk or in a pipe is shared with it. */
-    [__NR_getpid] = PLAIN,    [__NR_gettid] = PLAIN,    [__NR_getpgrp] = PLAIN,
-    [__NR_dup] = PLAIN,       [__NR_pipe] = PLAIN,      [__NR_pipe2] = PLAIN,
-    [__NR_socket] = PLAIN,    [__NR_connect] = PLAIN,   [__NR_memfd_create] = PLAIN,
-    [__NR_eventfd2] = PLAIN,  [__NR_select] = PLAIN,    [__NR_flock] = PLAIN,
-    [__NR_creat] = PLAIN,     [__NR_unlink] = PLAIN,    [__NR_unlinkat] = PLAIN,
-    [__NR_rename] = PLAIN,    [__NR_renameat] = PLAIN,  [__NR_renameat2] = PLAIN,
-    [__NR_mkdir] = PLAIN,     [__NR_mkdirat] = PLAIN,   [__NR_rmdir] = PLAIN,
-    [__NR_chmod] = PLAIN,     [__NR_fchmod] = PLAIN,    [__NR_fchmodat] = PLAIN,
-    [__NR_chown] = PLAIN,     [__NR_fchown] = PLAIN,    [__NR_fchownat] = PLAIN,
+    [__NR_getpid] = MAKES,    [__NR_gettid] = MAKES,    [__NR_getpgrp] = MAKES,
+    [__NR_dup] = MAKES,       [__NR_pipe] = MAKES,      [__NR_pipe2] = MAKES,
+    [__NR_socket] = MAKES,    [__NR_connect] = MAKES,   [__NR_memfd_create] = PLAIN,
+    [__NR_eventfd2] = MAKES,  [__NR_select] = PLAIN,    [__NR_flock] = MAKES,
+    [__NR_creat] = MAKES,     [__NR_unlink] = MAKES,    [__NR_unlinkat] = MAKES,
+    [__NR_rename] = MAKES,    [__NR_renameat] = MAKES,  [__NR_renameat2] = MAKES,
+    [__NR_mkdir] = MAKES,     [__NR_mkdirat] = MAKES,   [__NR_rmdir] = MAKES,
+    [__NR_chmod] = MAKES,     [__NR_fchmod] = MAKES,    [__NR_fchmodat] = MAKES,
+    [__NR_chown] = MAKES,     [__NR_fchown] = MAKES,    [__NR_fchownat] = MAKES,
     [__NR_link] = PLAIN,      [__NR_symlink] = PLAIN,   [__NR_symlinkat] = PLAIN,
     [__NR_utime] = PLAIN,     [__NR_utimes] = PLAIN,    [__NR_utimensat] = PLAIN,
-    [__NR_truncate] = PLAIN,  [__NR_ftruncate] = PLAIN, [__NR_fallocate] = PLAIN,
+    [__NR_truncate] = PLAIN,  [__NR_ftruncate] = MAKES, [__NR_fallocate] = PLAIN,
     [__NR_getxattr] = PLAIN,  [__NR_lgetxattr] = PLAIN, [__NR_fgetxattr] = PLAIN,
     [__NR_listxattr] = PLAIN, [__NR_sendfile] = PLAIN,  [__NR_copy_file_range] = PLAIN,
     [__NR_msync] = PLAIN,     [__NR_mincore] = PLAIN,   [__NR_preadv] = PLAIN,
     [__NR_pause] = PLAIN,     [__NR_wait4] = PLAIN,     [__NR_rt_sigpending] = PLAIN,
+
+    [__NR_bind] = MAKES,        [__NR_listen] = MAKES,        [__NR_socketpair] = MAKES,
+    [__NR_setsockopt] = MAKES,  [__NR_getsockopt] = MAKES,    [__NR_getsockname] = MAKES,
+    [__NR_getpeername] = MAKES, [__NR_shutdown] = MAKES,      [__NR_sendto] = MAKES,
+    [__NR_sendmsg] = MAKES,     [__NR_sendmmsg] = MAKES,      [__NR_recvfrom] = MAKES,
+    [__NR_recvmsg] = MAKES,     [__NR_epoll_create] = MAKES,  [__NR_epoll_create1] = MAKES,
+    [__NR_epoll_ctl] = MAKES,   [__NR_inotify_init] = MAKES,  [__NR_inotify_init1] = MAKES,
+    [__NR_inotify_add_watch] = MAKES, [__NR_timerfd_create] = MAKES, [__NR_capget] = MAKES,
+    [__NR_accept] = PLAIN,      [__NR_accept4] = PLAIN,       [__NR_recvmmsg] = PLAIN,
+    [__NR_epoll_wait] = PLAIN,  [__NR_epoll_pwait] = PLAIN,   [__NR_epoll_pwait2] = PLAIN,
+    [__NR_pselect6] = PLAIN,    [__NR_ppoll] = PLAIN,         [__NR_splice] = PLAIN,
+    [__NR_timerfd_settime] = PLAIN, [__NR_restart_syscall] = PLAIN,
+
+    [__NR_setuid] = SET_UP,    [__NR_setreuid] = SET_UP,  [__NR_setresuid] = SET_UP,
+    [__NR_setgid] = SET_UP,    [__NR_setregid] = SET_UP,  [__NR_setresgid] = SET_UP,
+    [__NR_setgroups] = SET_UP, [__NR_capset] = SET_UP,    [__NR_prctl] = SET_UP,
+    [__NR_setrlimit] = SET_UP, [__NR_dup2] = SET_UP,      [__NR_dup3] = SET_UP,
+    [__NR_close_range] = SET_UP, [__NR_setsid] = SET_UP,  [__NR_signalfd4] = SET_UP,
+    [__NR_chroot] = SET_UP,    [__NR_fchdir] = SET_UP,
 };
 /* clang-format on */
 
@@ -77,7 +100,12 @@ long calls_pass_on(const uint64_t *regs)
     if (regs[RAX] == __NR_mmap && regs[RDX] & PROT_EXEC && !(regs[R10] & MAP_ANONYMOUS) &&
         phase != PHASE_LOADING)
         RUN->loaded_code = seal(0);
-    return sys(regs[RAX], regs[RDI], regs[RSI], regs[RDX], regs[R10], regs[R8], regs[R9]);
+    long result = sys(regs[RAX], regs[RDI], regs[RSI], regs[RDX], regs[R10], regs[R8], regs[R9]);
+    /* Becoming another user closes a process's own files in /proc to it, and snapshots need them.
+     */
+    if (phase == PHASE_ADVANCING && regs[RAX] < CALL_COUNT && traits[regs[RAX]] == SET_UP)
+        sys(__NR_prctl, PR_SET_DUMPABLE, 1);
+    return result;
 }
 
 bool calls_is_plain(uint64_t number)
@@ -127,11 +155,43 @@ static bool is_exception(const uint64_t *regs)
     }
 }
 
+/* Netlink, by which a server learns its addresses, brings no clients. */
+static bool may_bring_client(uint64_t fd)
+{
+    int family = AF_NETLINK;
+
+    sys(__NR_getsockopt, fd, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof(family)});
+    return family != AF_NETLINK;
+}
+
+/* A set-up may make files, pipes and sockets once for all runs, but must stop before it waits. */
+static bool may_set_up(const uint64_t *regs, unsigned trait)
+{
+    switch (regs[RAX]) {
+    case __NR_open:
+    case __NR_openat:
+        return true;
+    case __NR_fcntl:
+        return (int)regs[RSI] != F_SETLKW && (int)regs[RSI] != F_SETOWN;
+    case __NR_read:
+    case __NR_readv:
+    case __NR_recvfrom:
+    case __NR_recvmsg:
+        return !may_bring_client(regs[RDI]);
+    case __NR_prctl:
+        return (int)regs[RDI] != PR_SET_SECCOMP;
+    default:
+        return trait & (EARLY | SET_UP) && !is_exception(regs);
+    }
+}
+
 bool calls_may_precede_start(const uint64_t *regs)
 {
     unsigned trait = regs[RAX] < CALL_COUNT ? traits[regs[RAX]] : 0;
+    bool is_early =
+        boot.flags & AGENT_SETS_UP ? may_set_up(regs, trait) : trait & EARLY && !is_exception(regs);
 
-    return trait & EARLY && !is_exception(regs) && !(trait & ON_FD && is_input(regs[RDI], 0)) &&
+    return is_early && !(trait & ON_FD && is_input(regs[RDI], 0)) &&
            !(trait & ON_PATH && is_input((uint64_t)AT_FDCWD, (const char *)regs[RDI])) &&
            !(trait & ON_AT && is_input(regs[RDI], (const char *)regs[RSI]));
 }

@@ -4,7 +4,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "agent/core/agent.h"
 #include "agent/core/sys.h"
+#include "agent/core/waitables.h"
 
 #define PROBED 256
 #define MAX_OPEN 48
@@ -33,6 +35,8 @@ static void record(int fd)
     /* The host rewinds the input, and the output may be the user's own. */
     if (fd > STDERR_FILENO && !(mode & O_APPEND))
         entry->offset = sys(__NR_lseek, fd, 0, SEEK_CUR);
+    if (fd > STDERR_FILENO && boot.flags & AGENT_SETS_UP)
+        waitables_record(fd);
 }
 
 void descriptors_record(void)
@@ -54,6 +58,7 @@ void descriptors_rewind(void)
         sys(__NR_lseek, entry->fd, entry->offset, SEEK_SET);
         sys(__NR_fcntl, entry->fd, F_SETFL, entry->mode);
     }
+    waitables_rewind();
 }
 
 static int duplicate_hidden(long fd)

@@ -88,6 +88,8 @@ static void on_syscall(int signal, siginfo_t *info, ucontext_t *context)
     uint64_t *saved = registers_of(context), regs[REG_COUNT];
 
     (void)signal;
+    if (info->si_code == SI_USER)
+        snapshot_end_if_at_rest();
     /* A SIGSYS that was sent, or a 32-bit call. */
     if (info->si_code <= 0 || info->si_arch != AUDIT_ARCH_X86_64) {
         RUN->abandoned = seal(__NR_kill);

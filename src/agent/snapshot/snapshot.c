@@ -242,14 +242,25 @@ static bool can_undo(const uint64_t *regs)
     }
 }
 
+static _Noreturn void end_run(int exit_code)
+{
+    LASTING->exit_code = exit_code;
+    call_on_stack(finish_run, LASTING->stack + sizeof(LASTING->stack));
+}
+
+void snapshot_end_if_at_rest(void)
+{
+    if (phase == PHASE_SNAPSHOT && unseal(RUN->is_at_rest) >= 0)
+        end_run(0);
+}
+
 bool snapshot_admit(const uint64_t *regs)
 {
     const uint64_t all = ~0ULL;
 
     if (regs[RAX] == __NR_exit_group || regs[RAX] == __NR_exit) {
         sys(__NR_rt_sigprocmask, SIG_SETMASK, &all, 0, sizeof(all));
-        LASTING->exit_code = (int)(regs[RDI] & 0xff);
-        call_on_stack(finish_run, LASTING->stack + sizeof(LASTING->stack));
+        end_run((int)(regs[RDI] & 0xff));
     }
     if (can_undo(regs))
         return true;

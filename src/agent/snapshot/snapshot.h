@@ -20,6 +20,8 @@ bool snapshot_take(int server_memory);
  * for it. For a call that ends the process, it does not return.
  */
 bool snapshot_admit(const uint64_t *regs);
+/* For a handler of the host's signal: ends the run, if the host has seen it come to rest. */
+void snapshot_end_if_at_rest(void);
 /* Makes a call that was admitted. */
 long snapshot_call(const uint64_t *regs);
 

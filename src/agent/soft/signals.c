@@ -275,6 +275,8 @@ static void on_signal(int signal, siginfo_t *info, ucontext_t *context)
     bool is_fault = FAULTS & SIGNAL_BIT(signal) && info->si_code > 0;
     uint64_t function = thread->handlers[signal].function;
 
+    if (signal == REST_SIGNAL_SOFT && info->si_code == SI_USER)
+        snapshot_end_if_at_rest();
     if (thread->deferring && signal == SIGTRAP && info->si_code == TRAP_TRACE) {
         if (at_boundary)
             stop_deferring(thread, context);

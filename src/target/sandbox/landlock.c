@@ -9,7 +9,8 @@
 #define ACCESS_REFER (1ULL << 13)
 #define ACCESS_TRUNCATE (1ULL << 14)
 #define ACCESS_UNIX_SOCKET (1ULL << 16)
-#define SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS 3
+#define SCOPE_ABSTRACT_SOCKETS 1
+#define SCOPE_SIGNALS 2
 #define VERSION_OF_REFER 2
 #define VERSION_OF_TRUNCATE 3
 #define VERSION_OF_SCOPES 6
@@ -19,7 +20,7 @@
 /* From LANDLOCK_ACCESS_FS_REMOVE_DIR to LANDLOCK_ACCESS_FS_MAKE_SYM. */
 #define ACCESS_TO_NAMES (2 * LANDLOCK_ACCESS_FS_MAKE_SYM - LANDLOCK_ACCESS_FS_REMOVE_DIR)
 
-struct landlock landlock_create(void)
+struct landlock landlock_create(bool has_own_network)
 {
     long version = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
     const struct {
@@ -29,7 +30,9 @@ struct landlock landlock_create(void)
                  (version >= VERSION_OF_REFER ? ACCESS_REFER : 0) |
                  (version >= VERSION_OF_TRUNCATE ? ACCESS_TRUNCATE : 0) |
                  (version >= VERSION_OF_UNIX_SOCKET ? ACCESS_UNIX_SOCKET : 0),
-        .scopes = version >= VERSION_OF_SCOPES ? SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS : 0,
+        .scopes = version >= VERSION_OF_SCOPES
+                      ? SCOPE_SIGNALS | (has_own_network ? 0 : SCOPE_ABSTRACT_SOCKETS)
+                      : 0,
     };
     int ruleset = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0);
 

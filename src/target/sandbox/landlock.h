@@ -12,7 +12,8 @@ struct landlock {
 };
 
 /* The owner closes the ruleset. */
-struct landlock landlock_create(void);
+/* In a network of its own, the only abstract sockets that are not the target's are our client's. */
+struct landlock landlock_create(bool has_own_network);
 /* Allows writing to an open file, or anywhere below an open folder. */
 void landlock_allow(const struct landlock *landlock, int fd);
 /* Binds the calling thread and its future children. Returns 0, or -1 with errno. */

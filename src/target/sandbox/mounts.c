@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "target/sysroot.h"
 
 #define SCRATCH_FILES "65536"
 /* Where the scratch space lies while the overlays are made. Every system has this folder. */
@@ -159,6 +160,11 @@ static int make_overlays(const struct view_plan *plan, struct view *view, detach
 
     snprintf(pins_root, sizeof(pins_root), "/proc/self/fd/%d/pins", view->scratch);
     int result = pins_lay_out(plan->pins, pins_root, err);
+    if (result == 0 && plan->sysroot) {
+        char *layer = mem_printf("%s%s", pins_root, plan->sysroot);
+        result = sysroot_lay_out(plan->sysroot, layer, &plan->lent, err);
+        free(layer);
+    }
     bool is_staged = result == 0 && attach(view->scratch, STAGE) == 0;
     for (size_t i = 0; is_staged && i < lowers.count; i++) {
         const struct detached *lower = &lowers.items[i];
@@ -196,6 +202,17 @@ static int attach_all(const detached_list *list, struct error *err)
     return 0;
 }
 
+static int attach_host(const char *sysroot, struct error *err)
+{
+    char *path = mem_printf("%s" SYSROOT_HOST, sysroot);
+    int host = clone_tree("/", AT_RECURSIVE);
+    int result = attach(host, path) ? error_errno(err, "cannot lay an overlay on %s", sysroot) : 0;
+
+    file_close(host);
+    free(path);
+    return result;
+}
+
 int mounts_arrange(const struct view_plan *plan, struct view *view, struct error *err)
 {
     struct mount_attr closed = {.attr_set = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NODEV};
@@ -222,7 +239,10 @@ int mounts_arrange(const struct view_plan *plan, struct view *view, struct error
     } else if (make_overlays(plan, view, &overlays, err) == 0) {
         clone_hidden_mounts(view, &overlays);
         sort(&overlays);
-        result = attach_all(&overlays, err) || attach_all(&openings, err) ? -1 : 0;
+        result = attach_all(&overlays, err) || attach_all(&openings, err) ||
+                         (plan->sysroot && attach_host(plan->sysroot, err))
+                     ? -1
+                     : 0;
     }
     release(&overlays);
     release(&openings);

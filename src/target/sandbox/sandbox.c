@@ -17,6 +17,8 @@
 #include "target/sandbox/mounts.h"
 #include "target/sandbox/scratch.h"
 #include "target/sandbox/seccomp.h"
+#include "target/socket/endpoint.h"
+#include "target/sysroot.h"
 
 /* What root needs to read every file, to unpack an archive, and to become another user. */
 #define KEPT_CAPABILITIES                                                                          \
@@ -27,8 +29,8 @@
 
 struct sandbox {
     const struct target *target;
-    char *cwd, *input_path; /* canonical */
-    char *folder;           /* ours, which holds the input's folder and any mirror */
+    char *cwd, *input_path, *socket_path; /* canonical */
+    char *folder;                         /* ours, which holds the input's folder and any mirror */
     char *input_folder;
     char root[40];
 
@@ -68,6 +70,35 @@ static int make_folder(struct sandbox *sandbox, struct error *err)
     return 0;
 }
 
+/* Gives a file that need not exist by its canonical folder, or NULL if there is no such folder. */
+static char *in_real_folder(const struct sandbox *sandbox, const char *name)
+{
+    const char *root = sandbox->target->sysroot;
+    char *path =
+             root && name[0] == '/' ? sysroot_place(root, name) : file_absolute(name, sandbox->cwd),
+         *folder = file_folder(path);
+    char *real = realpath(folder, NULL),
+         *result = real ? file_absolute(file_name(path), real) : NULL;
+
+    free(real);
+    free(folder);
+    free(path);
+    return result;
+}
+
+static int resolve_socket(struct sandbox *sandbox, struct error *err)
+{
+    struct endpoint endpoint;
+
+    if (endpoint_parse(sandbox->target->socket, &endpoint, err))
+        return -1;
+    /* The server may make the folder itself. */
+    if (endpoint.kind == ENDPOINT_UNIX &&
+        !(sandbox->socket_path = in_real_folder(sandbox, endpoint.name)))
+        sandbox->socket_path = file_absolute(endpoint.name, sandbox->cwd);
+    return 0;
+}
+
 static int resolve_paths(struct sandbox *sandbox, struct error *err)
 {
     const struct target *target = sandbox->target;
@@ -82,20 +113,19 @@ static int resolve_paths(struct sandbox *sandbox, struct error *err)
             return error_remedy(err, "name a file or a folder that exists");
         }
     }
-    if (!target->input_path)
-        return 0;
-    char *path = file_absolute(target->input_path, sandbox->cwd), *folder = file_folder(path);
-    char *real = realpath(folder, NULL);
-    if (real) {
-        sandbox->input_path = file_absolute(file_name(path), real);
-    } else {
-        error_errno(err, "cannot write the input to %s", path);
-        error_remedy(err, "name a file in a folder that exists, and that you can write to");
+    if (target->sysroot && !file_exists(target->sysroot, ".")) {
+        error_errno(err, "cannot use the tree %s", target->sysroot);
+        return error_remedy(
+            err, "put it back, or name its new place with --sysroot and give the program again");
     }
-    free(real);
-    free(folder);
+    if (target->socket && resolve_socket(sandbox, err))
+        return -1;
+    if (!target->input_path || (sandbox->input_path = in_real_folder(sandbox, target->input_path)))
+        return 0;
+    char *path = file_absolute(target->input_path, sandbox->cwd);
+    error_errno(err, "cannot write the input to %s", path);
     free(path);
-    return sandbox->input_path ? 0 : -1;
+    return error_remedy(err, "name a file in a folder that exists, and that you can write to");
 }
 
 /* Adds the folder that holds `path`, or the nearest one above it that exists. */
@@ -112,16 +142,29 @@ static void add_folder_of(strings *list, const char *path)
     free(folder);
 }
 
+static void add_existing(strings *list, const char *const *folders, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        char *real = realpath(folders[i], NULL);
+        if (real)
+            array_push(list, real);
+    }
+}
+
 static strings list_overlaid(const struct sandbox *sandbox)
 {
     const char *const folders[] = {sandbox->cwd, "/tmp", "/var/tmp", "/dev/shm", temp_folder()};
+    static const char *const for_servers[] = {"/run",       "/var/run", "/var/log",
+                                              "/var/cache", "/var/lib", "/var/spool"};
     strings list = {0};
 
-    for (size_t i = 0; i < COUNT_OF(folders); i++) {
-        char *real = realpath(folders[i], NULL);
-        if (real)
-            array_push(&list, real);
-    }
+    add_existing(&list, folders, COUNT_OF(folders));
+    if (sandbox->target->socket)
+        add_existing(&list, for_servers, COUNT_OF(for_servers));
+    if (sandbox->target->sysroot)
+        array_push(&list, mem_strdup(sandbox->target->sysroot));
+    if (sandbox->socket_path)
+        add_folder_of(&list, sandbox->socket_path);
     add_folder_of(&list, sandbox->folder);
     if (sandbox->input_path)
         add_folder_of(&list, sandbox->input_path);
@@ -150,6 +193,24 @@ static bool lies_in_scratch(const struct sandbox *sandbox, const char *path)
     return result;
 }
 
+/* What a target in another system's tree gets from this machine, unless the tree has it. */
+static strings list_lent(const struct sandbox *sandbox)
+{
+    const struct target *target = sandbox->target;
+    const char *const folders[] = {"/tmp",          "/var/tmp",   temp_folder(),
+                                   target->sysroot, sandbox->cwd, sandbox->folder};
+    strings list = sysroot_list_named(target);
+
+    add_existing(&list, folders, COUNT_OF(folders));
+    if (target->argv[0][0] == '/')
+        add_folder_of(&list, target->argv[0]);
+    if (sandbox->input_path)
+        add_folder_of(&list, sandbox->input_path);
+    if (sandbox->socket_path)
+        add_folder_of(&list, sandbox->socket_path);
+    return list;
+}
+
 /* Returns whether the replaced files that are pinned all have their places. */
 static bool open_view(struct sandbox *sandbox, struct error *why)
 {
@@ -161,11 +222,15 @@ static bool open_view(struct sandbox *sandbox, struct error *why)
         if (pins->list.items[i].is_replaced)
             add_folder_of(&overlaid, pins->list.items[i].path);
     array_reserve(&overlaid, overlaid.count + 1);
-    struct view_plan plan = {overlaid.items, sandbox->target->writable, sandbox->folder, pins};
+    struct view_plan plan = {overlaid.items, sandbox->target->writable, sandbox->folder, pins,
+                             .sysroot = sandbox->target->sysroot};
+    if (plan.sysroot)
+        plan.lent = list_lent(sandbox);
     if (view_open(&plan, &sandbox->view, why) == 0)
         snprintf(sandbox->root, sizeof(sandbox->root), "/proc/%d/fd/%d", (int)getpid(),
                  sandbox->view->root);
 
+    strings_free(&plan.lent);
     bool keeps_pins = true;
     for (size_t i = 0; i < overlaid.count; i++) {
         keeps_pins &= i < first_for_pins || is_scratch(sandbox, overlaid.items[i]);
@@ -204,7 +269,7 @@ static void allow(const struct sandbox *sandbox, const char *path)
 
 static void write_rules(struct sandbox *sandbox)
 {
-    sandbox->landlock = landlock_create();
+    sandbox->landlock = landlock_create(sandbox->view);
     allow(sandbox, sandbox->folder);
     for (size_t i = 0; sandbox->view && i < sandbox->view->overlays.count; i++)
         allow(sandbox, sandbox->view->overlays.items[i].folder);
@@ -237,6 +302,35 @@ static void find_gaps(struct sandbox *sandbox, const char *why_no_view)
         snprintf(sandbox->gaps + length, sizeof(sandbox->gaps) - length, " (%.200s)", why_no_view);
 }
 
+static int explain_no_view(const struct target *target, const char *why, struct error *err)
+{
+    error_set(err, "%s needs the sandbox's namespaces: %s",
+              target->socket ? "--socket" : "--sysroot",
+              target->unconfined ? "--no-sandbox turns them off" : why);
+    return error_remedy(
+        err, "%s",
+        target->unconfined ? "leave it out; --writable PATH opens up a folder"
+                           : "a plain user needs user namespaces, and a container must allow them; "
+                             "`ptortoise doctor` checks that");
+}
+
+/* The client must never reach a real server's file. */
+static int check_socket_path(const struct sandbox *sandbox, struct error *err)
+{
+    strings folder = {0};
+
+    add_folder_of(&folder, sandbox->socket_path);
+    bool is_private =
+        is_scratch(sandbox, folder.items[0]) && !is_writable(sandbox, sandbox->socket_path);
+    strings_free(&folder);
+    if (is_private)
+        return 0;
+    error_set(err, "%s would be the machine's own, since its folder is not scratch space",
+              sandbox->socket_path);
+    return error_remedy(err, "have the server listen in its working folder or in /tmp, outside all "
+                             "that --writable names");
+}
+
 static int build(struct sandbox *sandbox, struct error *err)
 {
     const struct target *target = sandbox->target;
@@ -246,6 +340,10 @@ static int build(struct sandbox *sandbox, struct error *err)
     if (target->unconfined ? target->pins && target->pins->n_replaced
                            : !open_view(sandbox, &why_no_view))
         return pins_explain_loss(target->pins, err);
+    if ((target->socket || target->sysroot) && !sandbox->view)
+        return explain_no_view(target, why_no_view.cause, err);
+    if (sandbox->socket_path && check_socket_path(sandbox, err))
+        return -1;
     /* The view holds the folder by itself, so nothing is left behind however we end. */
     if (lies_in_scratch(sandbox, sandbox->folder))
         rmdir(sandbox->folder);
@@ -295,6 +393,7 @@ void sandbox_close(struct sandbox *sandbox)
     demolish(sandbox);
     free(sandbox->cwd);
     free(sandbox->input_path);
+    free(sandbox->socket_path);
     free(sandbox->folder);
     free(sandbox->input_folder);
     free(sandbox);
@@ -331,6 +430,17 @@ bool sandbox_shares_input(const struct sandbox *sandbox)
     return sandbox->input_path && !lies_in_scratch(sandbox, sandbox->input_path);
 }
 
+const char *sandbox_socket_path(const struct sandbox *sandbox)
+{
+    return sandbox->socket_path;
+}
+
+size_t sandbox_make_sockets(const struct sandbox *sandbox, int family, int type, int *fds,
+                            size_t count)
+{
+    return view_make_sockets(sandbox->view, family, type, fds, count);
+}
+
 bool sandbox_is_dirty(const struct sandbox *sandbox)
 {
     return sandbox->mirror ||
@@ -363,8 +473,8 @@ void sandbox_forget(struct sandbox *sandbox)
     scratch_forget(&sandbox->scratch);
 }
 
-/* In a user namespace of its own, a plain user has all capabilities, and keeps none. */
-static int drop_capabilities(void)
+/* In a user namespace of its own, a plain user has all capabilities, and keeps at most one. */
+static int drop_capabilities(const struct target *target)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct sets[2] = {{0}};
@@ -372,18 +482,28 @@ static int drop_capabilities(void)
     if (syscall(SYS_capget, &header, sets))
         return -1;
     uint32_t wanted = KEPT_CAPABILITIES;
-    /* The supervisor needs it then, and cannot have more than the target, which opens its files. */
-    if (file_starts_with("/proc/sys/kernel/yama/ptrace_scope", "2"))
+    /*
+     * The supervisor needs it under that rule, and to look into a server that has become another
+     * user. It cannot have more than the target, which opens its files.
+     */
+    if (target->socket || file_starts_with("/proc/sys/kernel/yama/ptrace_scope", "2"))
         wanted |= 1U << CAP_SYS_PTRACE;
-    uint32_t kept = geteuid() == 0 ? sets[0].permitted & wanted : 0;
+    /* This one is handed down to the target, for the same reason. */
+    uint32_t ambient = target->sysroot && geteuid() != 0 ? 1U << CAP_SYS_CHROOT : 0;
+    uint32_t kept = geteuid() == 0 ? sets[0].permitted & wanted : ambient;
     /* An exec that would give root a capability back also turns address randomisation on again. */
     for (unsigned number = 0; prctl(PR_CAPBSET_READ, number) >= 0; number++)
         if (!((uint64_t)kept >> number & 1))
             prctl(PR_CAPBSET_DROP, number);
-    sets[0] = (struct __user_cap_data_struct){.effective = kept, .permitted = kept};
+    sets[0] = (struct __user_cap_data_struct){
+        .effective = kept, .permitted = kept, .inheritable = ambient};
     sets[1] = (struct __user_cap_data_struct){0};
     /* Or root would have them all again after exec. */
-    return syscall(SYS_capset, &header, sets) || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ? -1 : 0;
+    return syscall(SYS_capset, &header, sets) ||
+                   (ambient && prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, CAP_SYS_CHROOT, 0, 0)) ||
+                   prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+               ? -1
+               : 0;
 }
 
 static int move_in(const struct sandbox *sandbox)
@@ -436,7 +556,7 @@ int sandbox_enter(const struct sandbox *sandbox, const int *kept, size_t n_kept)
     /* For a program that opens /dev/stdout. */
     landlock_allow(&sandbox->landlock, STDOUT_FILENO);
     landlock_allow(&sandbox->landlock, STDERR_FILENO);
-    if (confines && (drop_capabilities() || landlock_enforce(&sandbox->landlock)))
+    if (confines && (drop_capabilities(sandbox->target) || landlock_enforce(&sandbox->landlock)))
         return -1;
     close_descriptors(kept, n_kept);
     if (confines && !sandbox->view)

@@ -31,6 +31,12 @@ const char *sandbox_input_path(const struct sandbox *sandbox);
 /* Whether that file is the user's real one, which others see too. */
 bool sandbox_shares_input(const struct sandbox *sandbox);
 
+/* The path of --socket unix:PATH as a canonical one, or NULL. */
+const char *sandbox_socket_path(const struct sandbox *sandbox);
+/* As view_make_sockets. A sandbox for a server always has a network of its own. */
+size_t sandbox_make_sockets(const struct sandbox *sandbox, int family, int type, int *fds,
+                            size_t count);
+
 /* Whether a run has written anything since the last of the next three calls. */
 bool sandbox_is_dirty(const struct sandbox *sandbox);
 /* Undoes that. Says whether it could; if not, the sandbox must be renewed. */

@@ -19,6 +19,8 @@
 
 /* In the order in which they are entered. */
 static const char *const namespace_names[VIEW_NAMESPACES] = {"user", "mnt", "net", "ipc"};
+#define USER_NAMESPACE 0
+#define NET_NAMESPACE 2
 
 struct builder {
     const struct view_plan *plan;
@@ -63,6 +65,13 @@ static void raise_loopback(void)
     close(fd);
 }
 
+/* These belong to the new namespace. A server can take any port, and take it again at once. */
+static void free_ports(void)
+{
+    write_text("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
+    write_text("/proc/sys/net/ipv4/tcp_max_tw_buckets", "0");
+}
+
 static int build(struct builder *builder)
 {
     struct view *view = builder->view;
@@ -76,6 +85,7 @@ static int build(struct builder *builder)
             return error_errno(builder->err, "cannot open %s", path);
     }
     raise_loopback();
+    free_ports();
     if (mounts_arrange(builder->plan, view, builder->err))
         return -1;
     view->root = open("/", O_PATH | O_CLOEXEC);
@@ -90,28 +100,34 @@ static int run_builder(void *argument)
     return 0;
 }
 
-/* The child shares our memory and descriptors while we wait: a function call in new namespaces. */
-static int build_in_child(struct builder *builder)
+/* The child shares our memory and descriptors while we wait: a function call in other namespaces.
+ */
+static int call_in_child(int (*function)(void *), void *argument, int flags)
 {
-    const int flags =
-        CLONE_VM | CLONE_VFORK | CLONE_FILES | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC;
     char *stack = mem_resize(NULL, BUILDER_STACK_SIZE, 1);
     sigset_t all, before;
 
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &before);
-    pid_t pid = clone(run_builder, stack + BUILDER_STACK_SIZE, flags, builder);
-    if (pid < 0 && errno == EPERM) {
-        builder->has_user_namespace = true;
-        pid = clone(run_builder, stack + BUILDER_STACK_SIZE, flags | CLONE_NEWUSER, builder);
-    }
-    if (pid < 0)
-        error_errno(builder->err, "cannot create namespaces");
-    else
+    pid_t pid = clone(function, stack + BUILDER_STACK_SIZE,
+                      CLONE_VM | CLONE_VFORK | CLONE_FILES | flags, argument);
+    if (pid > 0)
         waitpid(pid, NULL, __WALL);
     sigprocmask(SIG_SETMASK, &before, NULL);
     free(stack);
-    return builder->result;
+    return pid < 0 ? -1 : 0;
+}
+
+static int build_in_child(struct builder *builder)
+{
+    const int flags = CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC;
+    int failed = call_in_child(run_builder, builder, flags);
+
+    if (failed && errno == EPERM) {
+        builder->has_user_namespace = true;
+        failed = call_in_child(run_builder, builder, flags | CLONE_NEWUSER);
+    }
+    return failed ? error_errno(builder->err, "cannot create namespaces") : builder->result;
 }
 
 int view_open(const struct view_plan *plan, struct view **out, struct error *err)
@@ -151,6 +167,36 @@ bool view_overlays(const struct view *view, const char *folder)
         if (strcmp(folder, view->overlays.items[i].folder) == 0)
             return true;
     return false;
+}
+
+struct socket_order {
+    const struct view *view;
+    int family, type, *fds;
+    size_t wanted, made;
+};
+
+static int make_sockets(void *argument)
+{
+    struct socket_order *order = argument;
+    const int *namespaces = order->view->namespaces;
+
+    if ((namespaces[USER_NAMESPACE] >= 0 && setns(namespaces[USER_NAMESPACE], 0)) ||
+        setns(namespaces[NET_NAMESPACE], 0))
+        return 1;
+    while (order->made < order->wanted &&
+           (order->fds[order->made] =
+                socket(order->family, order->type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) >= 0)
+        order->made++;
+    return 0;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the child writes there */
+size_t view_make_sockets(const struct view *view, int family, int type, int *fds, size_t count)
+{
+    struct socket_order order = {view, family, type, fds, .wanted = count};
+
+    call_in_child(make_sockets, &order, 0);
+    return order.made;
 }
 
 int view_enter(const struct view *view)

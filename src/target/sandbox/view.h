@@ -6,6 +6,7 @@
 #ifndef TARGET_SANDBOX_VIEW_H
 #define TARGET_SANDBOX_VIEW_H
 
+#include "base/strings.h"
 #include "target/pins.h"
 
 #define VIEW_NAMESPACES 4
@@ -16,6 +17,8 @@ struct view_plan {
     const char *const *writable; /* these stay as they are; may be NULL */
     const char *own_folder;      /* an empty one, which gets a file system of its own */
     const struct pins *pins;     /* may be NULL */
+    const char *sysroot;         /* one of the overlaid, or NULL */
+    strings lent;                /* for sysroot_lay_out */
 };
 
 struct overlay {
@@ -36,6 +39,10 @@ void view_close(struct view *view);
 
 /* Whether this folder of the plan has got its overlay. */
 bool view_overlays(const struct view *view, const char *folder);
+
+/* Makes up to `count` sockets that do not block in its network. Returns how many, or 0 with errno.
+ */
+size_t view_make_sockets(const struct view *view, int family, int type, int *fds, size_t count);
 
 /* Moves the calling process in. It must have one thread. Returns 0, or -1 with errno. */
 int view_enter(const struct view *view);

@@ -325,6 +325,18 @@ static int inherit_target(struct options *options, struct manifest *stored, stru
     return 0;
 }
 
+/* On a resume too, from the queue: the program may have changed. */
+static void learn_idle_waits(struct options *options)
+{
+    const struct campaign_options *campaign = &options->campaign;
+    char *queue = mem_printf("%s/%s/queue", campaign->out_path, campaign->name);
+
+    if (campaign->seeds_path || options->run.tracer.target.idle.count)
+        run_options_learn_idle(&options->run, campaign->seeds_path ? campaign->seeds_path : queue,
+                               campaign->out_path);
+    free(queue);
+}
+
 static void check_options(const struct options *options)
 {
     const struct campaign_options *campaign = &options->campaign;
@@ -439,6 +451,7 @@ static int run(int argc, char **argv)
     parse_options(argc, argv, &options);
     if (inherit_target(&options, &stored, &err) || gate_open(&options.gate, &err))
         return cli_fail(&err);
+    learn_idle_waits(&options);
     options.campaign.tracer = options.run.tracer;
     options.campaign.tracer.for_campaign = true;
     struct ptfuzz_map *map = options.has_profile ? mem_alloc(1, sizeof(*map)) : NULL;

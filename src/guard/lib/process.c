@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
+#include <signal.h>
 #include <stdatomic.h>
 
 #include "guard/lib/arena.h"
@@ -253,6 +254,39 @@ static void after_fork_in_child(void)
     process_unlock();
 }
 
+/* See CHECK_SIGNAL. All other signals but SIGABRT and the agent's are blocked. */
+static void on_check_signal(int signal, siginfo_t *info)
+{
+    int order = info->si_code == SI_QUEUE ? info->si_value.sival_int : 0;
+
+    (void)signal;
+    if (order != CHECK_AND_EXIT && order != CHECK_AND_SLEEP)
+        return;
+    ptortoise_guard_check();
+    while (order == CHECK_AND_SLEEP)
+        sys(__NR_pause);
+    sys_exit(0);
+}
+
+__attribute__((naked)) static void return_from_signal(void)
+{
+    __asm__("mov $15, %eax; syscall"); /* rt_sigreturn */
+}
+
+static void await_check_signal(void)
+{
+    const uint64_t open = SIGNAL_BIT(SIGABRT) | SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) |
+                          SIGNAL_BIT(SIGSYS) | SIGNAL_BIT(SIGTRAP);
+    const struct handler handler = {(uint64_t)on_check_signal,
+                                    SA_SIGINFO | SA_RESTART | KERNEL_SA_RESTORER,
+                                    (uint64_t)return_from_signal, ~open};
+    struct handler old = {0};
+
+    sys(__NR_rt_sigaction, CHECK_SIGNAL, 0, &old, sizeof(open));
+    if (old.function <= HANDLER_IGNORE)
+        sys(__NR_rt_sigaction, CHECK_SIGNAL, &handler, 0, sizeof(open));
+}
+
 /* A malloc in the program comes before ours, so the C library's calls do not reach us. */
 __attribute__((constructor)) static void start(void)
 {
@@ -272,6 +306,7 @@ __attribute__((constructor)) static void start(void)
     /* The first call loads the unwinder. */
     can_unwind = control->wants_stacks && libc_backtrace && libc_backtrace(&frame, 1) > 0;
     *libc_errno() = saved_errno;
+    await_check_signal();
     process_is_ready = true;
 }
 

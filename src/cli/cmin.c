@@ -223,6 +223,8 @@ static int run_cmin(int argc, char **argv)
 
     parse_options(argc, argv, &job);
     bool failed = prepare_folders(&job, &err) || risky_list_load(job.risky_path, &job.risky, &err);
+    if (!failed)
+        run_options_learn_idle(&job.run, job.input_path, NULL);
     job.guard = failed ? NULL : guarded_run_open(&job.run);
     failed = failed || runner_open(&job.run.tracer, job.risky, &job.runner, &err) ||
              run_inputs(&job, &err) || copy_chosen(&job, &err);

@@ -239,8 +239,10 @@ static int run_tmin(int argc, char **argv)
     struct error err;
 
     parse_options(argc, argv, job);
-    bool failed =
-        file_read(job->input_path, MAX_MINIMISED_SIZE, &job->input, &err) || shrink(job, &err);
+    bool failed = file_read(job->input_path, MAX_MINIMISED_SIZE, &job->input, &err);
+    if (!failed)
+        run_options_learn_idle_beside(&job->run, &job->input);
+    failed = failed || shrink(job, &err);
     lone_mender_free(&job->mender);
     runner_close(job->runner);
     guard_close(job->guard);

@@ -129,8 +129,8 @@ static void explains_seeds_that_cannot_be_used(void **state)
     refused(fuzz(FOLDER_OF(""), "-- " TARGET), "every file is empty", "at least one");
     refused(fuzz(FOLDER_OF("segfault", "aborting"), "-- " TARGET), "every seed crashes",
             "add a seed");
-    refused(fuzz(FOLDER_OF("eternity"), "-t 50 -- " TARGET), "every seed times out after 50 ms",
-            "-t MS");
+    refused(fuzz(FOLDER_OF("x"), "-t 50 -- sh -c 'read x; while :; do :; done'"),
+            "every seed times out after 50 ms", "-t MS");
     /* None of that stands in the way of the next try. */
     succeeds(fuzz(FOLDER_OF("segfault", "fine"), "-E 1 -- " TARGET));
     assert_int_equal(count_files(instance, "queue/*"), 1);

@@ -3,9 +3,11 @@
 #include <string.h>
 
 #include "fuzz/stages/mending.h"
+#include "fuzz/stages/messages.h"
 
-static const struct stage *const stages[] = {&study_stage,  &solve_stage, &trim_stage,
-                                             &custom_stage, &havoc_stage, &splice_stage};
+static const struct stage *const stages[] = {&study_stage,  &solve_stage,    &trim_stage,
+                                             &custom_stage, &messages_stage, &havoc_stage,
+                                             &splice_stage};
 
 static int set_energy(struct round *round, struct error *err)
 {

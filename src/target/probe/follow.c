@@ -64,6 +64,12 @@ static bool touches_input(const struct follower *follower, pid_t tid,
                           const struct user_regs_struct *call)
 {
     switch (call->orig_rax) {
+    case SYS_accept:
+    case SYS_accept4:
+    case SYS_recvfrom:
+    case SYS_recvmsg:
+    case SYS_recvmmsg:
+        return follower->is_server;
     case SYS_read:
     case SYS_pread64:
     case SYS_readv:
@@ -193,6 +199,7 @@ static enum observer_result handle(const struct observation *observation, pid_t 
     struct follower *follower = observation->state;
 
     if (!follower->breakpoints.each) {
+        follower->is_server = observation->launch->target.socket;
         follower->input_path = observation->launch->input.path;
         breakpoints_init(&follower->breakpoints, &follower->plan);
     }

@@ -13,6 +13,7 @@ struct follower {
     size_t n_readings;
     _Atomic uint32_t n_hits;
     const char *input_path;
+    bool is_server;
     bool touched; /* until then nothing is planted, so that the start-up uses up no hits */
     struct breakpoints breakpoints;
     ARRAY(struct followed_task) tasks;

@@ -2,11 +2,13 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <sched.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "base/file.h"
+#include "base/memory.h"
 #include "base/text.h"
 
 #define TURN_ATTEMPTS 200
@@ -69,6 +71,47 @@ static int wait_for_turn(void)
     return fd;
 }
 
+/* A file such as "0-3,8". One that is missing is an empty list. Frees `path`. */
+static cpu_set_t read_cpu_list(char *path)
+{
+    struct bytes text = {0};
+    struct error ignored;
+    cpu_set_t cpus;
+
+    CPU_ZERO(&cpus);
+    file_read(path, 1 << 16, &text, &ignored);
+    for (char *at = (char *)text.data; at && *at >= '0' && *at <= '9'; at += *at == ',') {
+        unsigned long cpu = strtoul(at, &at, 10),
+                      last = *at == '-' ? strtoul(at + 1, &at, 10) : cpu;
+        for (; cpu <= last && cpu < CPU_SETSIZE; cpu++)
+            CPU_SET(cpu, &cpus);
+    }
+    free(text.data);
+    free(path);
+    return cpus;
+}
+
+int affinity_choose(const char *devices, const cpu_set_t *allowed, const cpu_set_t *taken)
+{
+    cpu_set_t efficient = read_cpu_list(mem_printf("%s/cpu_atom/cpus", devices));
+    int chosen = -1, least_cost = INT_MAX;
+
+    for (int cpu = 0; cpu < CPU_SETSIZE && least_cost > 0; cpu++) {
+        if (!CPU_ISSET(cpu, allowed) || CPU_ISSET(cpu, taken))
+            continue;
+        cpu_set_t rivals = read_cpu_list(
+            mem_printf("%s/system/cpu/cpu%d/topology/thread_siblings_list", devices, cpu));
+        CPU_AND(&rivals, &rivals, taken);
+        /* A second thread adds less than an efficiency core does, and slows the first down. */
+        int cost = 2 * CPU_COUNT(&rivals) + (CPU_ISSET(cpu, &efficient) != 0);
+        if (cost < least_cost) {
+            chosen = cpu;
+            least_cost = cost;
+        }
+    }
+    return chosen;
+}
+
 int affinity_pin_free(void)
 {
     cpu_set_t allowed, taken;
@@ -81,10 +124,9 @@ int affinity_pin_free(void)
         return sched_getcpu();
     int turn = wait_for_turn();
     find_taken(&taken);
-    /* From the lowest: on a hybrid CPU those are the fast cores. */
-    for (int cpu = 0; cpu < CPU_SETSIZE && chosen < 0; cpu++)
-        if (CPU_ISSET(cpu, &allowed) && !CPU_ISSET(cpu, &taken) && affinity_pin(cpu, &ignored) == 0)
-            chosen = cpu;
+    while ((chosen = affinity_choose("/sys/devices", &allowed, &taken)) >= 0 &&
+           affinity_pin(chosen, &ignored))
+        CPU_CLR(chosen, &allowed);
     if (turn >= 0)
         close(turn);
     return chosen;

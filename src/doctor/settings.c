@@ -70,7 +70,12 @@ bool settings_check_pt(struct diagnosis *diagnosis)
         return false;
     }
     diagnosis_add(diagnosis, GRADE_OK, "Intel PT", "it writes packets on CPU %d", pt.cpu);
-    if (pt.n_filters)
+    if (pt.n_filters && pt.filters_by_file)
+        diagnosis_add(diagnosis, GRADE_NOTE, "filters",
+                      "%u, which this kernel takes only by file: with more modules than that, or "
+                      "after exec or dlopen, libc is traced too",
+                      pt.n_filters);
+    else if (pt.n_filters)
         diagnosis_add(diagnosis, GRADE_OK, "filters", "%u address range%s", pt.n_filters,
                       pt.n_filters == 1 ? "" : "s");
     else

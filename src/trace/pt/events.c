@@ -6,7 +6,7 @@
 
 #include "trace/pt/filters.h"
 
-static int open_all(struct events *events, const struct ring *ring, const struct layout *plan,
+static int open_all(struct events *events, const struct ring *ring, const char *filters,
                     struct extras extras, struct error *err)
 {
     const struct pt_host *host = ring->host;
@@ -14,7 +14,7 @@ static int open_all(struct events *events, const struct ring *ring, const struct
     events->trace_fd = pmu_open_trace(&host->pmu, events->pid, host->cpu);
     if (events->trace_fd < 0)
         return machine_explain_open(&host->machine, errno, err);
-    if (filters_apply(plan, events->trace_fd))
+    if (filters_apply(filters, events->trace_fd))
         return error_errno(err, "cannot set Intel PT's address filters");
     if (extras.separator) {
         events->separator_fd = pmu_open_separator(events->pid);
@@ -32,11 +32,11 @@ static int open_all(struct events *events, const struct ring *ring, const struct
     return 0;
 }
 
-int events_open(struct events *events, pid_t pid, const struct ring *ring,
-                const struct layout *plan, struct extras extras, struct error *err)
+int events_open(struct events *events, pid_t pid, const struct ring *ring, const char *filters,
+                struct extras extras, struct error *err)
 {
     *events = (struct events){pid, -1, -1, -1};
-    if (open_all(events, ring, plan, extras, err) == 0)
+    if (open_all(events, ring, filters, extras, err) == 0)
         return 0;
     events_close(events);
     return -1;

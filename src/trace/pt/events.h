@@ -2,7 +2,6 @@
 #ifndef TRACE_PT_EVENTS_H
 #define TRACE_PT_EVENTS_H
 
-#include "trace/execution.h"
 #include "trace/pt/ring.h"
 
 /* What only some targets need; pmu.h describes them. */
@@ -16,9 +15,9 @@ struct events {
     int trace_fd, separator_fd, faults_fd; /* -1 for an extra that was not asked for */
 };
 
-/* Opens them disabled, with the filters of `plan`, to write into `ring`. */
-int events_open(struct events *events, pid_t pid, const struct ring *ring,
-                const struct layout *plan, struct extras extras, struct error *err);
+/* Opens them disabled, with the filters of that text, to write into `ring`. */
+int events_open(struct events *events, pid_t pid, const struct ring *ring, const char *filters,
+                struct extras extras, struct error *err);
 void events_close(struct events *events);
 
 int events_enable(const struct events *events, struct error *err);

@@ -12,6 +12,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "trace/pt/events.h"
 #include "trace/pt/filters.h"
 #include "trace/pt/strands.h"
@@ -21,19 +22,26 @@
 #define FIRST_SIZES ((struct ring_sizes){.packets = 1 << 20, .records = 64 << 10})
 #define MOST_SIZES ((struct ring_sizes){.packets = CAPTURE_LIMIT, .records = 16 << 20})
 #define GROWTH 4
+/* A move to another CPU takes a new ring, which costs about a millisecond for every 4 MiB. */
+#define STAY_US 1000000
+#define STAY_BYTES ((size_t)4 << 20)
 
 struct pt_backend {
     struct backend base;
     struct pt_host host;
     struct ring ring;
     struct ring_sizes most; /* lowered when the kernel grants less than we ask */
+    uint64_t moved_us;      /* when the ring came to its CPU */
 
     struct catalogue catalogue;
     struct process_space at_entry;
     struct process_space filtered; /* at_entry and the libraries that earlier runs loaded later */
     struct layout plan;            /* the filters and the CPU; no mappings */
+    char *filters;                 /* those of the plan, for the kernel */
     struct extras extras;
     bool widened_last_run, unfiltered;
+    bool marks_exec;      /* one range is spent on that */
+    bool filters_by_file; /* this kernel takes no others */
 
     struct events events;
     bool continued;            /* the events have traced an earlier run */
@@ -73,7 +81,16 @@ static int pin(pid_t pid, int cpu, struct error *err)
 
 static void plan_filters(struct pt_backend *pt)
 {
-    filters_plan(&pt->plan, &pt->filtered, pt->unfiltered ? 0 : pt->host.pmu.n_filters);
+    unsigned n_ranges = pt->unfiltered ? 0 : pt->host.pmu.n_filters - pt->marks_exec;
+
+    free(pt->filters);
+    if (pt->filters_by_file) {
+        pt->filters = filters_plan_by_file(&pt->plan, &pt->at_entry, &pt->catalogue.maps, n_ranges);
+    } else {
+        filters_plan(&pt->plan, &pt->filtered, n_ranges);
+        pt->filters = filters_by_address(&pt->plan, pt->marks_exec);
+    }
+    events_close(&pt->events);
 }
 
 static int pt_loaded(struct backend *backend, pid_t pid, struct error *err)
@@ -83,7 +100,7 @@ static int pt_loaded(struct backend *backend, pid_t pid, struct error *err)
 
     events_close(&pt->events);
     pt->survivor = 0;
-    if (pin(pid, pt->host.cpu, err) || space_read(&pt->at_entry, &pt->catalogue, pid, err))
+    if (space_read(&pt->at_entry, &pt->catalogue, pid, err))
         return -1;
     /* What was learnt about late libraries holds only while the addresses stay the same. */
     if (catalogue_layout(&pt->catalogue, &pt->at_entry, &pt->plan) != before) {
@@ -91,6 +108,25 @@ static int pt_loaded(struct backend *backend, pid_t pid, struct error *err)
         plan_filters(pt);
     }
     return 0;
+}
+
+/*
+ * If we are not pinned, the scheduler moves us off a CPU that another fuzzer's target needs too.
+ * Ours must be pinned, so it follows us from time to time.
+ */
+static int follow_scheduler(struct pt_backend *pt, struct error *err)
+{
+    struct ring_sizes sizes = pt->ring.aux ? pt->ring.sizes : FIRST_SIZES;
+    int cpu = sched_getcpu();
+
+    if (pt->ring.aux && (cpu == pt->host.cpu || clock_now_us() - pt->moved_us <
+                                                    STAY_US * MAX(sizes.packets / STAY_BYTES, 1)))
+        return 0;
+    events_close(&pt->events);
+    ring_close(&pt->ring);
+    pt->host.cpu = cpu;
+    pt->moved_us = clock_now_us();
+    return ring_open(&pt->ring, &pt->host, sizes, err);
 }
 
 static int pt_attach(struct backend *backend, pid_t pid, struct error *err)
@@ -104,15 +140,16 @@ static int pt_attach(struct backend *backend, pid_t pid, struct error *err)
     }
     catalogue_trim(&pt->catalogue,
                    (const struct process_space *[]){&pt->at_entry, &pt->filtered, &pt->left, NULL});
-    if (!pt->ring.aux && ring_open(&pt->ring, &pt->host, FIRST_SIZES, err))
+    if (follow_scheduler(pt, err))
         return -1;
     pt->continued = pt->events.pid;
     if (pt->continued)
         swap(&pt->last_packets, &pt->capture.packets);
     else if (pin(pid, pt->host.cpu, err) ||
-             events_open(&pt->events, pid, &pt->ring, &pt->plan, pt->extras, err))
+             events_open(&pt->events, pid, &pt->ring, pt->filters, pt->extras, err))
         return -1;
     ring_restart(&pt->ring, &pt->capture);
+    pt->capture.exec_ends_chunk = pt->marks_exec && pt->filters;
     return events_enable(&pt->events, err);
 }
 
@@ -158,35 +195,41 @@ static bool widen_filters(struct pt_backend *pt)
 
     for (size_t i = 0; i < pt->timeline.late_code.count; i++) {
         const struct code_mapping *mapping = &pt->timeline.late_code.items[i];
-        missed |= mapping->traced && !filters_cover(&pt->plan, mapping);
-        first_module |=
-            mapping->traced && !pt->plan.n_filters && pt->host.pmu.n_filters && !pt->unfiltered;
+        /* A filter by file moves to the file's newest mapping. */
+        missed |= mapping->traced && (pt->filters_by_file ? pt->plan.n_filters > 0
+                                                          : !filters_cover(&pt->plan, mapping));
+        first_module |= mapping->traced && !pt->plan.n_filters && pt->host.pmu.n_filters &&
+                        !pt->unfiltered && !pt->filters_by_file;
     }
     for (size_t i = 0; (missed || first_module) && i < pt->timeline.late_code.count; i++)
-        space_add(&pt->filtered, pt->timeline.late_code.items[i]);
+        filters_widen(&pt->filtered, pt->timeline.late_code.items[i]);
     /* Twice in a row means that the library lands somewhere else each time. */
-    pt->unfiltered |= missed && pt->widened_last_run;
+    pt->unfiltered |= missed && (pt->widened_last_run || pt->filters_by_file);
     pt->widened_last_run = missed;
-    if (missed || first_module) {
+    if (missed || first_module)
         plan_filters(pt);
-        events_close(&pt->events);
-    }
     return missed;
 }
 
 /* Says whether the next run is set up differently, in a way that this one would have needed. */
 static bool learn(struct pt_backend *pt)
 {
+    const struct timeline *timeline = &pt->timeline;
+    bool lacks_dates = !pt->extras.faults && (timeline->code_replaced ||
+                                              (timeline->executed && !pt->capture.exec_ends_chunk));
     bool changed = widen_filters(pt);
 
-    if (pt->timeline.several_tasks && !pt->extras.separator)
+    if (timeline->several_tasks && !pt->extras.separator)
         changed = pt->extras.separator = true;
+    if (!lacks_dates)
+        return changed;
+    pt->marks_exec = !timeline->code_replaced && pt->plan.n_filters > 0 &&
+                     pt->host.pmu.n_filters > 1 && !pt->filters_by_file;
     /* Faults date a change of code only if every one of them shows in the packets. */
-    if (pt->timeline.code_replaced && !pt->extras.faults) {
-        changed = pt->extras.faults = pt->unfiltered = true;
-        plan_filters(pt);
-    }
-    return changed;
+    if (!pt->marks_exec)
+        pt->extras.faults = pt->unfiltered = true;
+    plan_filters(pt);
+    return true;
 }
 
 static void add_stream(struct pt_backend *pt, const uint8_t *packets, size_t size, era_id era)
@@ -201,14 +244,16 @@ static void make_streams(struct pt_backend *pt)
 {
     const struct timeline *timeline = &pt->timeline;
     const uint8_t *packets = pt->capture.packets.items;
-    size_t size = pt->capture.packets.count;
+    size_t size =
+        MIN(pt->capture.packets.count, timeline->truncated ? timeline->truncated_at : SIZE_MAX);
     bool has_generated = false;
 
     for (size_t i = 0; i < timeline->eras.count; i++)
         has_generated |= filters_admit_generated(&pt->plan, &timeline->eras.items[i]);
     pt->streams.count = 0;
     if (size == 0 || timeline->chunks.count == 0 ||
-        (!timeline->several_tasks && !timeline->code_replaced && !has_generated)) {
+        (!timeline->several_tasks && !timeline->code_replaced && !timeline->executed &&
+         !has_generated)) {
         add_stream(pt, packets, size, 0);
         return;
     }
@@ -280,7 +325,9 @@ static int pt_collect(struct backend *backend, struct execution *out, struct err
     /* After a full buffer the kernel disables an event, at a time of its own choosing. */
     if (why || !pt->survivor || !can_continue || timeline->several_tasks)
         events_close(&pt->events);
-    bool grown = !pt->capture.too_long && grow_ring(pt, packets_lost, records_lost);
+    /* No ring is large enough for a hang. */
+    bool grown = !pt->capture.too_long && out->ending.outcome != OUTCOME_TIMED_OUT &&
+                 grow_ring(pt, packets_lost, records_lost);
 
     out->streams = pt->streams.items;
     out->n_streams = pt->streams.count;
@@ -309,18 +356,19 @@ static void pt_destroy(struct backend *backend)
     timeline_free(&pt->timeline);
     strands_free(&pt->strands);
     array_free(&pt->streams);
+    free(pt->filters);
     free(pt);
 }
 
 /* An event can open and still stay silent, so we trace ourselves for a moment. */
 static int try_ring(struct pt_backend *pt, struct error *err)
 {
-    struct layout one_page = {.filters = {{0x10000, 0x11000}}, .n_filters = 1};
     cpu_set_t allowed;
 
-    /* Older kernels refuse a user's filter by address; the decoder then filters. */
-    if (filters_apply(&one_page, pt->ring.fd))
-        pt->host.pmu.n_filters = 0;
+    /* Kernels before 5.18 or so refuse a user's filter by address. */
+    pt->filters_by_file = filters_apply("filter 0x10000/0x1000", pt->ring.fd) != 0;
+    if (pt->ring.is_second)
+        return 0;
     if (sched_getaffinity(0, sizeof(allowed), &allowed))
         return error_errno(err, "cannot learn which CPUs we may use");
     if (pin(0, pt->host.cpu, err))
@@ -349,6 +397,7 @@ static int set_up(struct pt_backend *pt, struct error *err)
         pt->plan.cpu_stepping = machine->stepping;
     }
     pt->host.cpu = sched_getcpu();
+    pt->moved_us = clock_now_us();
     if (pmu_read(PMU_FOLDER, &pt->host.pmu, err) ||
         ring_open(&pt->ring, &pt->host, FIRST_SIZES, err))
         return -1;
@@ -390,7 +439,8 @@ int pt_probe(size_t wanted_size, struct pt_abilities *out, struct error *err)
     pt->most.packets = wanted_size;
     while (pt->ring.sizes.packets < wanted_size && grow_ring(pt, true, false))
         continue;
-    *out = (struct pt_abilities){pt->host.cpu, pt->host.pmu.n_filters, pt->ring.sizes.packets};
+    *out = (struct pt_abilities){pt->host.cpu, pt->host.pmu.n_filters, pt->filters_by_file,
+                                 pt->ring.sizes.packets};
     pt_destroy(backend);
     return 0;
 }

@@ -7,8 +7,7 @@
 
 /*
  * Fails, with a one-line cause and a remedy, unless a short trial has produced packets. Targets
- * are pinned to the CPU that the caller is on. The kernel lets a thread hold one such backend at a
- * time. `selection` must outlive it.
+ * are pinned to the CPU that the caller is on, or was on a moment ago. `selection` must outlive it.
  *
  * A process may outlive a run and be attached again. In between it must map no code, or else be
  * given to `loaded` again.
@@ -20,6 +19,7 @@ int pt_backend_create(const struct selection *selection, const struct launch *la
 struct pt_abilities {
     int cpu;
     unsigned n_filters;
+    bool filters_by_file; /* the kernel refuses them by address */
     size_t buffer_size;
 };
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -45,14 +46,42 @@ static bool shrink(struct ring_sizes *sizes)
     return true;
 }
 
+struct holder_order {
+    const struct pt_host *host;
+    size_t watermark;
+    int fd, code;
+};
+
+static void *open_holder(void *holder_order)
+{
+    struct holder_order *order = holder_order;
+
+    order->fd = pmu_open_holder(&order->host->pmu, order->host->cpu, order->watermark);
+    order->code = errno;
+    return NULL;
+}
+
+/* A thread can hold one PT event for each CPU, but an event outlives the thread that it is on. */
+static bool open_holder_elsewhere(struct holder_order *order)
+{
+    pthread_t thread;
+
+    return pthread_create(&thread, NULL, open_holder, order) == 0 &&
+           pthread_join(thread, NULL) == 0;
+}
+
 int ring_open(struct ring *ring, const struct pt_host *host, struct ring_sizes wanted,
               struct error *err)
 {
     for (;;) {
-        int fd = pmu_open_holder(&host->pmu, host->cpu, wanted.packets / CHUNKS);
-        if (fd < 0)
-            return machine_explain_open(&host->machine, errno, err);
-        *ring = (struct ring){.host = host, .fd = fd, .sizes = wanted};
+        struct holder_order order = {.host = host, .watermark = wanted.packets / CHUNKS};
+
+        open_holder(&order);
+        bool is_second = order.fd < 0 && order.code == EBUSY && open_holder_elsewhere(&order);
+        if (order.fd < 0)
+            return machine_explain_open(&host->machine, order.code, err);
+        *ring =
+            (struct ring){.host = host, .fd = order.fd, .is_second = is_second, .sizes = wanted};
         if (map_rings(ring))
             return 0;
 
@@ -99,7 +128,9 @@ void ring_drain(struct ring *ring, struct capture *capture)
     struct perf_event_mmap_page *control = ring->control;
     uint64_t data_head = __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
     uint64_t aux_head = __atomic_load_n(&control->aux_head, __ATOMIC_ACQUIRE);
-    size_t records = data_head - control->data_tail, packets = aux_head - control->aux_tail;
+    bool has_ended = capture->packets_full || capture->too_long;
+    size_t records = data_head - control->data_tail;
+    size_t packets = has_ended ? 0 : aux_head - control->aux_tail;
 
     /*
      * The kernel's own word on a loss is not enough. It reports lost records only with the next
@@ -120,7 +151,7 @@ void ring_drain(struct ring *ring, struct capture *capture)
         capture->packets.count += packets;
     }
     __atomic_store_n(&control->data_tail, data_head, __ATOMIC_RELEASE);
-    __atomic_store_n(&control->aux_tail, aux_head, __ATOMIC_RELEASE);
+    __atomic_store_n(&control->aux_tail, control->aux_tail + packets, __ATOMIC_RELEASE);
 }
 
 void capture_clear(struct capture *capture)

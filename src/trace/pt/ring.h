@@ -23,7 +23,8 @@ struct ring_sizes {
 /* Zeroed, it is closed. */
 struct ring {
     const struct pt_host *host;
-    int fd; /* the holder, to which each run's event sends its output */
+    int fd;         /* the holder, to which each run's event sends its output */
+    bool is_second; /* this thread has another ring, so the holder is on a thread that has ended */
     struct perf_event_mmap_page *control;
     uint8_t *aux;
     struct ring_sizes sizes;
@@ -35,6 +36,7 @@ typedef ARRAY(uint8_t) byte_array;
 struct capture {
     byte_array packets, records;
     uint64_t first_offset; /* of packets.items[0], as records count: from the ring's creation */
+    bool exec_ends_chunk;  /* the event had a filter by file, so the driver stopped at each exec */
     bool packets_full, records_full; /* the kernel may have dropped some */
     bool too_long;                   /* we did */
 };
@@ -49,7 +51,11 @@ void ring_close(struct ring *ring);
 
 /* Empties both the rings and `capture`. */
 void ring_restart(struct ring *ring, struct capture *capture);
-/* Moves what the kernel has finished writing to the end of `capture`. */
+/*
+ * Moves what the kernel has finished writing to the end of `capture`. After a loss, the packets
+ * stay in the ring: some kernels would go on tracing into the room, and the trace would be all
+ * holes.
+ */
 void ring_drain(struct ring *ring, struct capture *capture);
 
 void capture_clear(struct capture *capture);

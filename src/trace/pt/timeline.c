@@ -31,6 +31,7 @@ struct reader {
     struct catalogue *catalogue;
     uint32_t root;
     uint64_t first_offset;
+    bool exec_ends_chunk;
     /* The process whose era has ended since the last chunk, or 0, and the era that it had then. */
     uint32_t changed_pid;
     era_id era_before_change;
@@ -66,8 +67,16 @@ static void replace_code(struct reader *reader, uint32_t pid, era_id copy_of)
         reader->changed_pid = pid;
         reader->era_before_change = era_of(reader->timeline, pid);
     }
-    reader->timeline->code_replaced = true;
     begin_era(reader->timeline, pid, copy_of);
+}
+
+static void on_exec(struct reader *reader, uint32_t pid)
+{
+    reader->timeline->executed = true;
+    if (reader->exec_ends_chunk)
+        begin_era(reader->timeline, pid, MAP_NONE);
+    else
+        replace_code(reader, pid, MAP_NONE);
 }
 
 static void on_aux(struct reader *reader, const union record_body *body)
@@ -75,7 +84,10 @@ static void on_aux(struct reader *reader, const union record_body *body)
     struct timeline *timeline = reader->timeline;
     uint32_t pid = body->aux.task.pid;
 
-    timeline->truncated |= (body->aux.flags & PERF_AUX_FLAG_TRUNCATED) != 0;
+    if (!timeline->truncated && (body->aux.flags & PERF_AUX_FLAG_TRUNCATED)) {
+        timeline->truncated = true;
+        timeline->truncated_at = body->aux.offset + body->aux.size - reader->first_offset;
+    }
     timeline->vmx |= (body->aux.flags & PERF_AUX_FLAG_PARTIAL) != 0;
     array_push(
         &timeline->chunks,
@@ -95,8 +107,10 @@ static void on_mmap(struct reader *reader, const union record_body *body, const 
     struct code_mapping mapping = catalogue_mapping(reader->catalogue, path, body->mmap.start,
                                                     body->mmap.size, body->mmap.file_offset);
 
-    if (space_conflicts(&timeline->eras.items[era_of(timeline, pid)], &mapping))
+    if (space_conflicts(&timeline->eras.items[era_of(timeline, pid)], &mapping)) {
+        timeline->code_replaced = true;
         replace_code(reader, pid, era_of(timeline, pid));
+    }
     space_add(&timeline->eras.items[era_of(timeline, pid)], mapping);
     array_push(&timeline->late_code, mapping);
 }
@@ -119,7 +133,7 @@ static void on_record(struct reader *reader, struct perf_event_header header, co
         break;
     case PERF_RECORD_COMM:
         if (header.misc & PERF_RECORD_MISC_COMM_EXEC)
-            replace_code(reader, body.comm.pid, MAP_NONE);
+            on_exec(reader, body.comm.pid);
         break;
     case PERF_RECORD_FORK:
         timeline->several_tasks = true;
@@ -144,13 +158,15 @@ static void on_record(struct reader *reader, struct perf_event_header header, co
 void timeline_read(struct timeline *timeline, const struct capture *capture, pid_t root,
                    const struct process_space *first, struct catalogue *catalogue)
 {
-    struct reader reader = {timeline, catalogue, root, .first_offset = capture->first_offset};
+    struct reader reader = {timeline, catalogue, root, .first_offset = capture->first_offset,
+                            .exec_ends_chunk = capture->exec_ends_chunk};
     struct perf_event_header header;
 
     timeline->eras.count = timeline->chunks.count = 0;
     timeline->faults.count = timeline->late_code.count = 0;
     timeline->truncated = timeline->records_lost = timeline->vmx = false;
-    timeline->several_tasks = timeline->code_replaced = timeline->root_ended = false;
+    timeline->several_tasks = timeline->code_replaced = timeline->executed = timeline->root_ended =
+        false;
     map_free(&timeline->era_of_process);
     space_copy(add_era(timeline), first);
 

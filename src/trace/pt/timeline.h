@@ -37,8 +37,10 @@ struct timeline {
     ARRAY(struct code_mapping) late_code; /* all that was mapped during the run */
     struct map era_of_process;
     bool truncated, records_lost;
-    bool vmx; /* the driver could not trace because VMX was on */
-    bool several_tasks, code_replaced;
+    size_t truncated_at; /* where packets were first lost, if `truncated` */
+    bool vmx;            /* the driver could not trace because VMX was on */
+    bool several_tasks, executed;
+    bool code_replaced; /* other than by exec */
     bool root_ended;
 };
 

@@ -35,11 +35,26 @@
 void intel_pt_interrupt(void);
 #include "intel/pt.c" /* NOLINT(bugprone-suspicious-include) */
 
+static int validate_filters(struct list_head *filters)
+{
+    struct perf_addr_filter *filter = NULL;
+
+    list_for_each_entry(filter, filters, entry)
+    {
+        if (knobs.no_address_filters && !filter->path.dentry)
+            return -EINVAL;
+    }
+    return pt_event_addr_filters_validate(filters);
+}
+
 int driver_start(void)
 {
     /* So that an open event keeps the module loaded. */
     pt_pmu.pmu.module = THIS_MODULE;
-    return pt_init();
+    int error = pt_init();
+
+    pt_pmu.pmu.addr_filters_validate = validate_filters;
+    return error;
 }
 
 void driver_stop(void)

@@ -15,7 +15,7 @@
 struct knobs {
     unsigned ranges, psb_periods;
     bool multiple_entries;
-    bool psb_on_enable, silent;
+    bool psb_on_enable, silent, no_address_filters, flip_only_reruns;
     unsigned padding, interrupt_every, flip_every, overflow_every, overflows;
 };
 extern struct knobs knobs;
@@ -32,6 +32,12 @@ struct unit {
     u64 last_ip;
     u8 tnt, tnt_count;
     unsigned branches, branches_to_lose;
+    struct {
+        pid_t pid;
+        u64 ip;
+        unsigned branches;
+        bool is_back; /* it has started there again, as a restored process does */
+    } first_start;    /* of the task that was traced last */
 
     struct task_struct *task; /* whose user code is being stepped, or NULL */
     u64 ip;                   /* of its next instruction */

@@ -19,6 +19,8 @@ KNOB(silent, bool, 0644, "write nothing at all");
 KNOB(padding, uint, 0644, "PAD bytes before each packet with an address, to fill buffers quickly");
 KNOB(interrupt_every, uint, 0644, "add an interrupt after every so many instructions");
 KNOB(flip_every, uint, 0644, "report every so many conditional branches wrongly");
+KNOB(flip_only_reruns, bool, 0644, "...but only in a task that has come back to where it started");
+KNOB(no_address_filters, bool, 0644, "take filters only by file, as Linux 5.15 does from users");
 KNOB(overflow_every, uint, 0644, "overflow after every so many branches...");
 KNOB(overflows, uint, 0644, "...this many more times");
 

@@ -1,5 +1,6 @@
 /* The SDM's "Packet Generation" for user code only. Returns are never compressed. */
 #include <linux/bits.h>
+#include <linux/sched.h>
 #include <linux/string.h>
 
 #include <asm/msr-index.h>
@@ -126,10 +127,19 @@ void packets_flush(struct unit *unit)
         end_overflow(unit, 0);
 }
 
+static void note_start(struct unit *unit, u64 ip)
+{
+    if (unit->first_start.pid != current->pid)
+        unit->first_start = (typeof(unit->first_start)){current->pid, ip, unit->branches};
+    else if (unit->first_start.ip == ip && unit->first_start.branches != unit->branches)
+        unit->first_start.is_back = true;
+}
+
 void packets_resume(struct unit *unit, u64 ip)
 {
     if (!unit_filters_pass(unit, ip))
         return;
+    note_start(unit, ip);
     put_psb_if_due(unit, ip);
     if (unit->mode_is_due)
         PUT_TEXT(unit, MODE_TSX MODE_EXEC_64);
@@ -153,7 +163,9 @@ static void put_branch(struct unit *unit, enum branch branch, u64 target)
         put_ip(unit, TIP_PGD, target);
         unit->packet_enabled = false;
     } else if (conditional) {
-        bool bit = (branch == BRANCH_TAKEN) != is_due(unit->branches, knobs.flip_every);
+        bool flips = is_due(unit->branches, knobs.flip_every) &&
+                     (unit->first_start.is_back || !knobs.flip_only_reruns);
+        bool bit = (branch == BRANCH_TAKEN) != flips;
         unit->tnt = unit->tnt << 1 | bit;
         if (++unit->tnt_count == TNT_BITS)
             put_tnt(unit);

@@ -134,6 +134,8 @@ static int on_trap(struct notifier_block *block, unsigned long reason, void *arg
         packets_branch(unit, branch, regs->ip);
     else if (regs->ip == unit->ip && !test_thread_flag(TIF_SINGLESTEP))
         hasten_string(regs);
+    else if (!unit->packet_enabled) /* flow may fall into a range */
+        packets_resume(unit, regs->ip);
     unit->ip = regs->ip;
     unit->in_own_trap = true;
 

@@ -1,5 +1,6 @@
 /* The pt backend on every kind of CPU that the model can play. */
 
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -199,6 +200,90 @@ static void a_run_with_no_packets_never_looks_whole(void **state)
     assert_marks(rig_run(rig, mark_100), 100);
 }
 
+/* On CPU 0 the kernel goes on tracing once a full ring has room again. */
+static void a_capture_ends_at_its_first_loss(void **state)
+{
+    (void)state;
+    move_to_cpu(OTHER_CPU);
+    struct rig *rig = rig_open(THEN_EXIT);
+    const struct backend_ops *ops = rig->backend->ops;
+    struct execution run = {.ending.outcome = OUTCOME_TIMED_OUT};
+    struct error err;
+
+    model_set("padding", 512);
+    assert_ok(ops->attach(rig->backend, rig->subject.pid, &err), &err);
+    subject_do(&rig->subject, mark_2000, THEN_WAIT);
+    assert_ok(ops->serve(rig->backend, &err), &err);
+    subject_do(&rig->subject, mark_2000, THEN_WAIT);
+    assert_ok(ops->collect(rig->backend, &run, &err), &err);
+
+    struct tally tally = tally_run(&run);
+    assert_true(run.truncated && !run.worth_repeating);
+    assert_in_range(tally.size, 1 << 19, 1 << 20);
+    assert_int_equal(tally.errors, 0);
+}
+
+static void a_second_tracer_can_be_open_beside_the_first(void **state)
+{
+    static const struct selection all = {0};
+    struct rig *first = rig_open(THEN_WAIT),
+               second = {.subject = subject_start(), .then = THEN_WAIT};
+    struct error err;
+
+    (void)state;
+    assert_ok(pt_backend_create(&all, NULL, &second.backend, &err), &err);
+    assert_ok(second.backend->ops->loaded(second.backend, second.subject.pid, &err), &err);
+    for (int i = 0; i < 2; i++) {
+        assert_marks(rig_run(&second, mark_100), 100);
+        assert_marks(rig_run(first, mark_100), 100);
+    }
+    second.backend->ops->destroy(second.backend);
+    subject_end(&second.subject);
+}
+
+static void the_target_follows_a_fuzzer_that_the_scheduler_has_moved(void **state)
+{
+    struct rig *rig = rig_open(THEN_WAIT);
+    cpu_set_t allowed;
+
+    (void)state;
+    assert_marks(rig_run(rig, mark_100), 100);
+    move_to_cpu(OTHER_CPU);
+    sleep(1);
+    assert_marks(rig_run(rig, mark_100), 100);
+    assert_int_equal(sched_getaffinity(rig->subject.pid, sizeof(allowed), &allowed), 0);
+    assert_true(CPU_COUNT(&allowed) == 1 && CPU_ISSET(OTHER_CPU, &allowed));
+}
+
+static void an_old_kernel_filters_by_file_until_a_library_comes_late(void **state)
+{
+    (void)state;
+    model_set("no_address_filters", 1);
+    struct rig *rig = rig_open(THEN_EXIT);
+
+    assert_marks(rig_run(rig, mark_100), 100);
+    assert_marks(rig_run(rig, work_in_libc), 0);
+    assert_int_equal(tally_run(&rig->last).in_libc, 0);
+    assert_marks(rig_run_settled(rig, work_in_plugin), 0);
+    assert_true(tally_run(&rig->last).in_plugin > 250);
+}
+
+static void mark_and_exec(void)
+{
+    mark(100);
+    execl(FIXTURES "/traced/pie", "pie", "plain", "/dev/null", NULL);
+}
+
+static void libc_stays_filtered_out_after_exec(void **state)
+{
+    struct rig *rig = rig_open(THEN_EXIT);
+
+    (void)state;
+    assert_marks(rig_run_settled(rig, mark_and_exec), 100);
+    assert_int_equal(rig->last.streams[0].layout->n_filters, 1);
+    assert_int_equal(tally_run(&rig->last).in_libc, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -215,6 +300,11 @@ int main(void)
         rig_test(a_successor_of_a_long_lived_process_is_traced),
         rig_test(vmx_in_mid_campaign_damages_runs_until_it_is_off),
         rig_test(a_run_with_no_packets_never_looks_whole),
+        rig_test(a_capture_ends_at_its_first_loss),
+        rig_test(a_second_tracer_can_be_open_beside_the_first),
+        rig_test(the_target_follows_a_fuzzer_that_the_scheduler_has_moved),
+        rig_test(an_old_kernel_filters_by_file_until_a_library_comes_late),
+        rig_test(libc_stays_filtered_out_after_exec),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

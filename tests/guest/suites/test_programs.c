@@ -20,6 +20,8 @@ enum flag {
     EVERYWHERE = 1, /* as root too, and on the other CPUs */
     CRASHES = 2,    /* on the input "BOOM" */
     SURVIVES = 4,
+    STAYS_FILTERED = 16, /* though it calls exec */
+    BY_FILE = 8,         /* with the filters of Linux 5.15 too */
 };
 
 static struct program {
@@ -32,7 +34,7 @@ static struct program {
     {"non_pie", DIR "non-pie plain", "non-pie", 0},
     {"static", DIR "static plain @@", "static", EVERYWHERE},
     {"static_pie", DIR "static-pie plain @@", "static-pie", 0},
-    {"shared_library", DIR "linked plain @@", "libparser.so", EVERYWHERE},
+    {"shared_library", DIR "linked plain @@", "libparser.so", EVERYWHERE | BY_FILE},
     {"one_module_of_two", "--module libparser " DIR "linked plain @@", "libparser.so", 0},
     {"threads", DIR "pie thread @@", "pie", EVERYWHERE | CRASHES},
     {"forked_child", DIR "pie fork @@", "pie", EVERYWHERE | CRASHES},
@@ -50,7 +52,7 @@ static struct program {
     {"rust", DIR "parser-rust @@", "parser-rust", CRASHES},
     {"exec", DIR "pie exec @@", "pie", CRASHES},
     {"spawned_child", DIR "pie spawn @@", "pie", CRASHES},
-    {"launcher_script", DIR "launcher.sh plain @@", "pie", CRASHES},
+    {"launcher_script", DIR "launcher.sh plain @@", "pie", CRASHES | STAYS_FILTERED},
     {"more_libraries_than_ranges",
      DIR "plugins dlopen @@ " DIR "liba-b.so " DIR "libvariant.so " DIR "libparser.so",
      "libvariant.so", 0},
@@ -78,23 +80,40 @@ static void assert_same(struct shell_result pt, struct shell_result soft, const 
             shell("diff %s %s", scratch_text("pt", pt.out), scratch_text("soft", soft.out)).out);
 }
 
+static size_t trace_size(struct shell_result result)
+{
+    return strtoul(strstr(result.err, " edges from ") + strlen(" edges from "), NULL, 10);
+}
+
 static void edges_equal_those_of_soft(void **state)
 {
     const struct program *program = *state;
     const char *command = program->options_and_command, *input = "some (input) 12, 345";
     struct shell_result soft = trace("", "--tracer soft", input, command);
+    size_t filtered_size = 0;
 
     assert_int_equal(soft.code, 0);
     assert_contains(soft.out, format(" %s+0x", program->parser));
     /* Later runs show what earlier ones left behind. */
     for (size_t i = 0; i < COUNT_OF(exec_modes); i++) {
         const char *options = format("--tracer pt --repeat 3 --exec %s", exec_modes[i]);
-        assert_same(trace(AS_USER, options, input, command), soft, exec_modes[i]);
+        struct shell_result pt = trace(AS_USER, options, input, command);
+        assert_same(pt, soft, exec_modes[i]);
+        filtered_size = trace_size(pt);
+        if (program->flags & STAYS_FILTERED)
+            assert_true(filtered_size < 2 * trace_size(soft) + 4096);
     }
     /* Only the verdict: how far other threads get before a crash is up to the scheduler. */
     if (program->flags & (CRASHES | SURVIVES))
         assert_int_equal(trace(AS_USER, "--tracer pt", "BOOM", command).code,
                          program->flags & CRASHES ? CRASHED : 0);
+    if (program->flags & BY_FILE) {
+        model_set("no_address_filters", 1);
+        struct shell_result pt = trace(AS_USER, "--tracer pt --repeat 2", input, command);
+        assert_same(pt, soft, "by file");
+        assert_true(trace_size(pt) < 2 * filtered_size);
+        model_set("no_address_filters", 0);
+    }
     if (!(program->flags & EVERYWHERE))
         return;
     assert_same(trace("", "", input, command), soft, "as root");

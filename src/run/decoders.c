@@ -100,7 +100,8 @@ static struct decoder *create(struct edge_table *table, const struct layout *lay
                                                           .n_filters = layout->n_filters,
                                                           .cpu_family = layout->cpu_family,
                                                           .cpu_model = layout->cpu_model,
-                                                          .cpu_stepping = layout->cpu_stepping});
+                                                          .cpu_stepping = layout->cpu_stepping,
+                                                          .libipt_limit = MAX_LIBIPT_SIZE});
 }
 
 static int prepare(struct decoders *decoders, const struct layout *layout,

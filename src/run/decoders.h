@@ -7,6 +7,9 @@
 #include "target/launch.h"
 #include "trace/execution.h"
 
+/* libipt takes up to a second for this much, and a run may leave a hundred times as much. */
+#define MAX_LIBIPT_SIZE ((size_t)2 << 20)
+
 /* A process tree seldom has more address spaces that matter, and each holds a cache. */
 #define MAX_DECODERS 8
 

@@ -12,6 +12,8 @@
 
 /* Enough for the pt tracer to learn each thing that it can learn, and to grow its buffer fully. */
 #define MAX_REPEATS 10
+/* Overflows come by chance, so another run may have none, or have them elsewhere. */
+#define RUNS_TO_FILL_GAPS 3
 /* Fresh runs that must all be alike before a restored run that differs is held against snapshots.
  */
 #define FRESH_REPEATS 8
@@ -25,6 +27,9 @@ struct runner {
     struct verdict worst; /* among the last run's streams */
     struct hits hits, other_hits;
     struct hits startup_hits;
+    struct hits gapped_hits; /* the most that each edge has had in the runs of one input */
+    bool accepts_gaps, trusts_snapshots;
+    bool is_merged; /* the last result is that of several runs */
     uint64_t startup_version;
     struct verdict startup_verdict;
     struct snapshot_check check;
@@ -62,6 +67,7 @@ void runner_close(struct runner *runner)
     hits_free(&runner->hits);
     hits_free(&runner->other_hits);
     hits_free(&runner->startup_hits);
+    hits_free(&runner->gapped_hits);
     snapshot_check_free(&runner->check);
     strings_free(&runner->loaded);
     free(runner);
@@ -75,6 +81,16 @@ const struct tracer_choice *runner_choice(const struct runner *runner)
 struct edge_table *runner_edges(const struct runner *runner)
 {
     return runner->decoders.table;
+}
+
+void runner_accept_gaps(struct runner *runner, bool accepts)
+{
+    runner->accepts_gaps = accepts;
+}
+
+void runner_trust_snapshots(struct runner *runner)
+{
+    runner->trusts_snapshots = true;
 }
 
 static void note_modules(struct runner *runner, const struct layout *layout)
@@ -124,10 +140,8 @@ static int count_startup(struct runner *runner, struct hits *hits, struct error 
         runner->startup_version = startup->version;
     }
     runner->worst = runner->startup_verdict;
-    hits_clear(hits);
+    hits_copy(hits, known);
     hits_reserve(hits, edge_table_count(runner->decoders.table));
-    for (size_t i = 0; i < known->n_touched; i++)
-        hits_add(hits, known->touched[i], known->count[known->touched[i]]);
     return 0;
 }
 
@@ -139,7 +153,7 @@ static int decode(struct runner *runner, enum engine engine, struct hits *hits, 
     if (count_startup(runner, hits, err) ||
         decode_streams(runner, engine, last->streams, last->n_streams, hits, &runner->worst, err))
         return -1;
-    *run = (struct run){.ending = last->ending, .hits = hits};
+    *run = (struct run){.ending = last->ending, .hits = hits, .restored = last->restored};
     for (size_t i = 0; i < last->n_streams; i++)
         run->trace_size += last->streams[i].size;
     /* What follows a loss may well contradict the code; the loss is the cause. */
@@ -160,37 +174,49 @@ struct job {
     unsigned timeout_ms;
 };
 
-static int run_whole(struct runner *runner, const struct job *job, bool fresh, struct hits *hits,
-                     struct run *out, struct error *err)
+/* Repeats the run for as long as the tracer adapts to it. */
+static int run_untruncated(struct runner *runner, const struct job *job, bool fresh,
+                           struct hits *hits, struct run *out, struct error *err)
 {
-    bool repeated_overflow = false;
-
     for (unsigned repeats = 0;; repeats++) {
         if ((fresh ? tracer_run_fresh : tracer_run)(runner->tracer, job->input, job->timeout_ms,
                                                     &runner->last, err))
             return -1;
         /* A hang is too slow to repeat. */
         bool may_repeat = repeats < MAX_REPEATS && runner->last.ending.outcome != OUTCOME_TIMED_OUT;
-        if (may_repeat && runner->last.truncated && runner->last.worth_repeating)
-            continue;
-        if (decode(runner, ENGINE_FAST, hits, out, err))
+        if (!may_repeat || !runner->last.truncated || !runner->last.worth_repeating)
+            return decode(runner, ENGINE_FAST, hits, out, err);
+    }
+}
+
+static int run_whole(struct runner *runner, const struct job *job, bool fresh, struct hits *hits,
+                     struct run *out, struct error *err)
+{
+    for (unsigned n_runs = 1;; n_runs++) {
+        runner->is_merged = false;
+        if (run_untruncated(runner, job, fresh, hits, out, err))
             return -1;
-        if (out->quality != TRACE_GAPPED || repeated_overflow ||
-            out->ending.outcome != OUTCOME_EXITED)
+        if (out->quality != TRACE_GAPPED || out->ending.outcome != OUTCOME_EXITED ||
+            runner->accepts_gaps)
             return 0;
-        repeated_overflow = true;
+        runner->is_merged = n_runs > 1;
+        if (runner->is_merged)
+            hits_fill_gaps(hits, &runner->gapped_hits);
+        if (n_runs == RUNS_TO_FILL_GAPS)
+            return 0;
+        hits_copy(&runner->gapped_hits, hits);
     }
 }
 
 static bool is_comparable(const struct run *run)
 {
-    return run->quality == TRACE_COMPLETE && run->ending.outcome != OUTCOME_TIMED_OUT;
+    return run->quality <= TRACE_GAPPED && run->ending.outcome != OUTCOME_TIMED_OUT;
 }
 
 static bool are_alike(const struct run *a, const struct run *b)
 {
     return a->ending.outcome == b->ending.outcome && a->ending.status == b->ending.status &&
-           hits_equal(a->hits, b->hits);
+           hits_may_be_equal(a->hits, b->hits);
 }
 
 /* Repeats a fresh run until it comes out otherwise, if it does. Leaves the last one in `run`. */
@@ -203,7 +229,8 @@ static int look_for_variation(struct runner *runner, const struct job *job, cons
             return -1;
         *varies = !are_alike(run, fresh);
     }
-    if (*varies && is_comparable(run) && run->ending.outcome == fresh->ending.outcome)
+    if (*varies && run->quality == TRACE_COMPLETE && fresh->quality == TRACE_COMPLETE &&
+        run->ending.outcome == fresh->ending.outcome)
         snapshot_check_note_variation(&runner->check, run->hits, fresh->hits);
     return 0;
 }
@@ -245,7 +272,8 @@ int runner_run(struct runner *runner, struct bytes input, unsigned timeout_ms, s
     runner->packets_are_gone = false;
     if (run_whole(runner, &job, false, &runner->hits, out, err))
         return -1;
-    if (runner->last.restored && is_comparable(out) && snapshot_check_is_due(&runner->check))
+    if (out->restored && !runner->trusts_snapshots && is_comparable(out) &&
+        snapshot_check_is_due(&runner->check))
         return rerun_fresh(runner, &job, out, err);
     return 0;
 }
@@ -287,8 +315,15 @@ bool runner_decode_with_libipt(struct runner *runner, struct run *run)
 
     if (runner->packets_are_gone)
         return true;
-    if (run->trace_size > MAX_LIBIPT_SIZE && beginnings_agree(runner))
-        return true;
+    if (run->trace_size > MAX_LIBIPT_SIZE || runner->is_merged) {
+        if (beginnings_agree(runner))
+            return true;
+        /* libipt would take minutes over the whole, so there is no answer to go by. */
+        if (run->trace_size > MAX_LIBIPT_SIZE) {
+            run->quality = runner->worst.quality = TRACE_DESYNCED;
+            return false;
+        }
+    }
     if (decode(runner, ENGINE_LIBIPT, &runner->other_hits, &reference, &unexpected))
         return false;
     bool agreed = reference.quality == run->quality && hits_equal(reference.hits, run->hits);
@@ -346,6 +381,8 @@ const char *runner_why_damaged(const struct runner *runner)
     case TRACE_DESYNCED:
         break;
     }
+    if (runner->worst.unread && runner->worst.errors > runner->worst.unplaced)
+        return "too much of it is beyond the fast engine";
     return runner->worst.unplaced ? "it passes through code that has no file"
                                   : "its packets contradict the code in the files";
 }

@@ -2,17 +2,15 @@
 #ifndef RUN_RUNNER_H
 #define RUN_RUNNER_H
 
-#include "decoder/decoder.h"
+#include "run/decoders.h"
 #include "trace/tracer.h"
-
-/* libipt takes up to a second for this much, and a run may leave a hundred times as much. */
-#define MAX_LIBIPT_SIZE ((size_t)2 << 20)
 
 struct run {
     struct ending ending;
     enum trace_quality quality;
     const struct hits *hits; /* the runner's, until its next run */
     size_t trace_size;
+    bool restored; /* the process had run other inputs before */
     bool seen_by_libipt;
 };
 
@@ -38,6 +36,14 @@ const struct tracer_choice *runner_choice(const struct runner *runner);
 /* Grows as runs show new edges. */
 struct edge_table *runner_edges(const struct runner *runner);
 
+/*
+ * A run with gaps is repeated, twice at most, and each edge gets its highest count. That is wasted
+ * on a caller who only looks for new coverage, and who can say so here.
+ */
+void runner_accept_gaps(struct runner *runner, bool accepts);
+/* From now on, no fresh run takes the place of a restored one unless that is asked for. */
+void runner_trust_snapshots(struct runner *runner);
+
 /* Runs the target and decodes its trace with the fast engine. */
 int runner_run(struct runner *runner, struct bytes input, unsigned timeout_ms, struct run *out,
                struct error *err);
@@ -52,7 +58,8 @@ int runner_rerun_fresh(struct runner *runner, struct bytes input, unsigned timeo
 
 /*
  * Decodes the last run again with libipt, whose answer then stands in `run`. Returns whether the
- * engines agreed. It is enough that they agree on the first MAX_LIBIPT_SIZE bytes.
+ * engines agreed. Of a trace longer than MAX_LIBIPT_SIZE, libipt reads only so much; if they
+ * disagree on that, the trace counts as desynced.
  */
 bool runner_decode_with_libipt(struct runner *runner, struct run *run);
 

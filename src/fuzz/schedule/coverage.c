@@ -14,6 +14,15 @@ static uint8_t bucket_of(uint32_t count)
     return buckets[MIN(count, 128)];
 }
 
+/* A count with gaps may belong in any higher bucket, so it is news only if it is above all known.
+ */
+static bool is_known(struct edge_coverage edge, const struct hits *hits, edge_id id)
+{
+    uint8_t bucket = bucket_of(hits->count[id]);
+
+    return hits->has_gaps ? edge.buckets >= bucket : (edge.buckets & bucket) != 0;
+}
+
 static struct edge_coverage *edges_for(struct coverage *coverage, const struct hits *hits)
 {
     return array_reserve(&coverage->edges, hits->capacity);
@@ -34,7 +43,7 @@ static enum novelty find_novelty(struct coverage *coverage, const struct hits *h
         edge_id id = hits->touched[i];
         struct edge_coverage edge = edges[id];
 
-        if (edge.buckets & bucket_of(hits->count[id]))
+        if (is_known(edge, hits, id))
             continue;
         if (edge.buckets == 0 &&
             (!edge.unstable || (with_unstable && edge.false_alarms < MAX_FALSE_ALARMS)))
@@ -85,7 +94,8 @@ void coverage_add(struct coverage *coverage, const struct hits *hits)
             coverage->n_reached++;
             coverage->n_only_unstable -= edge->unstable;
         }
-        edge->buckets |= bucket_of(hits->count[hits->touched[i]]);
+        if (!is_known(*edge, hits, hits->touched[i]))
+            edge->buckets |= bucket_of(hits->count[hits->touched[i]]);
     }
 }
 
@@ -124,6 +134,8 @@ bool coverage_mark_unstable(struct coverage *coverage, const struct hits *a, con
 {
     size_t before = coverage->n_unstable;
 
+    if (a->has_gaps || b->has_gaps)
+        return false;
     mark_differences(coverage, a, b);
     mark_differences(coverage, b, a);
     return coverage->n_unstable > before;

@@ -45,7 +45,8 @@ void coverage_add(struct coverage *coverage, const struct hits *hits);
 
 /* Whether two runs have equal buckets on all stable edges. */
 bool coverage_same_buckets(struct coverage *coverage, const struct hits *a, const struct hits *b);
-/* Marks the edges on which two runs of one input differ. Returns whether any was stable before. */
+/* Marks the edges on which two runs of one input differ, unless one has gaps. Returns whether any
+ * was stable before. */
 bool coverage_mark_unstable(struct coverage *coverage, const struct hits *a, const struct hits *b);
 /* The percentage of edges that never varied. */
 double coverage_stability(const struct coverage *coverage);

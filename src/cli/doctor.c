@@ -14,7 +14,7 @@ static const char help[] =
     "slow fuzzing down. It changes no setting. Exits with 1 if no tracer works or a test fails.\n"
     "\n"
     "  --selftest  also trace built-in programs with each tracer that works, compare the edges\n"
-    "              with single-stepping, measure the overhead, and write a file for a bug report\n"
+    "              with single-stepping, measure speed and overflows, and write a report\n"
     "  -o FILE     that file (default: " DEFAULT_REPORT ")\n"
     "\n"
     "example:\n"

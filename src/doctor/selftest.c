@@ -1,21 +1,17 @@
 #include "doctor/selftest.h"
 
-#include <inttypes.h>
 #include <sched.h>
 #include <stdio.h>
 
 #include "base/affinity.h"
-#include "base/clock.h"
+#include "doctor/speed.h"
 #include "doctor/trial.h"
 #include "trace/pt/pt.h"
 
 /* A round writes about 130 bytes. The loop is lengthened only while its runs are quick. */
 #define FEWEST_ROUNDS 25
 #define MOST_ROUNDS 250000
-#define TIMED_ROUNDS 1000
 #define QUICK_RUN_US 50000
-#define TIMING_US 500000
-#define MOST_TIMED_RUNS 1000
 
 static const enum exec_mode exec_modes[] = {EXEC_SNAPSHOT, EXEC_FORK, EXEC_SPAWN};
 
@@ -27,13 +23,16 @@ static void add_failure(struct diagnosis *diagnosis, const char *topic,
     trial->evidence = NULL;
 }
 
-/* trial_close is due. */
-static int try_pt_here(struct selftest_trial *trial, struct specimen *specimen, struct error *err)
+/* A snapshot shows its faults only in a later run. trial_close is due. */
+static int try_pt_here(struct selftest_trial *trial, struct specimen *specimen, enum exec_mode mode,
+                       struct error *err)
 {
-    if (trial_open(trial, specimen, TRACER_PT, EXEC_FORK, err))
+    if (trial_open(trial, specimen, TRACER_PT, mode, err))
         return -1;
-    return trial_compare(trial, (struct specimen_request){HABIT_MIXED, 0}, err) == TRIAL_EQUAL ? 0
-                                                                                               : -1;
+    for (int run = 0; run < (mode == EXEC_SNAPSHOT ? 2 : 1); run++)
+        if (trial_compare(trial, (struct specimen_request){HABIT_MIXED, 0}, err) != TRIAL_EQUAL)
+            return -1;
+    return 0;
 }
 
 int selftest_vet_pt(struct tracer_options *options, char *why_soft, size_t why_size,
@@ -47,7 +46,10 @@ int selftest_vet_pt(struct tracer_options *options, char *why_soft, size_t why_s
     /* Where PT does not open, tracer_open says why. */
     if ((options->kind != TRACER_AUTO && options->kind != TRACER_PT) || pt_probe(0, &pt, err))
         return 0;
-    bool failed = specimen_open(&specimen, err) || try_pt_here(&trial, &specimen, err);
+    bool failed =
+        specimen_open(&specimen, err) ||
+        try_pt_here(&trial, &specimen,
+                    options->exec_mode == EXEC_AUTO ? EXEC_SNAPSHOT : options->exec_mode, err);
     trial_close(&trial);
     specimen_close(&specimen);
     if (!failed)
@@ -55,8 +57,10 @@ int selftest_vet_pt(struct tracer_options *options, char *why_soft, size_t why_s
 
     error_write_cause(err, 0, "Intel PT failed its self-test on CPU %d: %s", pt.cpu, err->cause);
     if (options->kind == TRACER_PT)
-        return error_remedy(err, "use --tracer soft, and please report this with the file from "
-                                 "`ptortoise doctor --selftest`");
+        return error_remedy(err,
+                            "use %s--tracer soft, and please report this with the file from "
+                            "`ptortoise doctor --selftest`",
+                            trial.run.restored ? "--exec fork or " : "");
     options->kind = TRACER_SOFT;
     snprintf(why_soft, why_size, "%s", err->cause);
     return 0;
@@ -119,7 +123,8 @@ static int compare_all(struct selftest_trial *trial, struct selftest_totals *tot
     return 0;
 }
 
-static void check_edges(struct diagnosis *diagnosis, struct specimen *specimen,
+/* Says whether they are right. */
+static bool check_edges(struct diagnosis *diagnosis, struct specimen *specimen,
                         enum tracer_kind kind, enum exec_mode mode)
 {
     struct selftest_totals totals = {0};
@@ -128,7 +133,9 @@ static void check_edges(struct diagnosis *diagnosis, struct specimen *specimen,
     char topic[32];
 
     snprintf(topic, sizeof(topic), "%s, %s", tracer_kind_name(kind), exec_mode_name(mode));
-    if (trial_open(&trial, specimen, kind, mode, &err) || compare_all(&trial, &totals, &err)) {
+    bool failed =
+        trial_open(&trial, specimen, kind, mode, &err) || compare_all(&trial, &totals, &err);
+    if (failed) {
         add_failure(diagnosis, topic, &trial, &err);
     } else {
         diagnosis_add(
@@ -137,65 +144,13 @@ static void check_edges(struct diagnosis *diagnosis, struct specimen *specimen,
             HABIT_COUNT, totals.n_edges, totals.longest_trace >> 10);
         if (totals.loss.cause[0])
             diagnosis_add(diagnosis, GRADE_NOTE, topic, "at ten times that, %s", totals.loss.cause);
+        if (trial.n_gapped)
+            diagnosis_add(diagnosis, GRADE_NOTE, topic,
+                          "%zu of them overflowed each time, so their counts are only no higher",
+                          trial.n_gapped);
     }
     trial_close(&trial);
-}
-
-static int compare_times(const void *a, const void *b)
-{
-    uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
-
-    return (x > y) - (x < y);
-}
-
-/* Medians of runs that take turns, so that other work on the machine weighs on both alike. */
-static int measure(struct selftest_trial trials[2], uint32_t rounds, uint64_t median_us[2],
-                   struct error *err)
-{
-    uint64_t times_us[2][MOST_TIMED_RUNS], start_us = clock_now_us();
-    size_t count = 0;
-
-    for (; count < MOST_TIMED_RUNS && (count < 3 || clock_now_us() - start_us < TIMING_US);
-         count++) {
-        for (size_t i = 0; i < 2; i++) {
-            uint64_t before_us = clock_now_us();
-            if (trial_run(&trials[i], (struct specimen_request){HABIT_LOOP, rounds}, err))
-                return -1;
-            times_us[i][count] = clock_now_us() - before_us;
-        }
-    }
-    for (size_t i = 0; i < 2; i++) {
-        qsort(times_us[i], count, sizeof(uint64_t), compare_times);
-        median_us[i] = MAX(times_us[i][count / 2], 1);
-    }
-    return 0;
-}
-
-static void check_speed(struct diagnosis *diagnosis, struct specimen *specimen,
-                        enum tracer_kind kind)
-{
-    static const uint32_t rounds[] = {FEWEST_ROUNDS, TIMED_ROUNDS};
-    struct selftest_trial trials[2] = {0};
-    struct error err;
-    char topic[32];
-    bool failed = trial_open(&trials[0], specimen, kind, EXEC_FORK, &err) ||
-                  trial_open(&trials[1], specimen, TRACER_NONE, EXEC_FORK, &err);
-
-    snprintf(topic, sizeof(topic), "%s, speed", tracer_kind_name(kind));
-    for (size_t i = 0; !failed && i < COUNT_OF(rounds); i++) {
-        uint64_t us[2];
-        failed = measure(trials, rounds[i], us, &err);
-        if (!failed)
-            diagnosis_add(diagnosis, GRADE_OK, topic,
-                          "%" PRIu64 " us for a run with %zu KiB to decode; untraced, %" PRIu64
-                          " us (ratio %.2f)",
-                          us[0], trials[0].run.trace_size >> 10, us[1],
-                          (double)us[1] / (double)us[0]);
-    }
-    if (failed)
-        diagnosis_add_error(diagnosis, GRADE_FAILED, topic, &err);
-    trial_close(&trials[0]);
-    trial_close(&trials[1]);
+    return !failed;
 }
 
 /* The kernel reads what PT can do on one core, but the cores of a hybrid CPU may differ. */
@@ -211,7 +166,7 @@ static void check_cores(struct diagnosis *diagnosis, struct specimen *specimen,
         if (!CPU_ISSET(cpu, allowed))
             continue;
         snprintf(topic, sizeof(topic), "pt, CPU %d", cpu);
-        if (affinity_pin(cpu, &err) || try_pt_here(&trial, specimen, &err))
+        if (affinity_pin(cpu, &err) || try_pt_here(&trial, specimen, EXEC_FORK, &err))
             add_failure(diagnosis, topic, &trial, &err);
         else
             passed++;
@@ -231,9 +186,13 @@ int selftest_run(struct diagnosis *diagnosis, enum tracer_kind kind, struct erro
         return error_errno(err, "cannot learn which CPUs we may use");
     int failed = specimen_open(&specimen, err) || affinity_pin(sched_getcpu(), err);
     if (!failed) {
+        bool is_right = true;
         for (size_t i = 0; i < COUNT_OF(exec_modes); i++)
-            check_edges(diagnosis, &specimen, kind, exec_modes[i]);
-        check_speed(diagnosis, &specimen, kind);
+            is_right &= check_edges(diagnosis, &specimen, kind, exec_modes[i]);
+        if (is_right)
+            speed_against_untraced(diagnosis, &specimen, kind);
+        if (is_right && kind == TRACER_PT)
+            speed_against_soft(diagnosis, &specimen);
         if (kind == TRACER_PT)
             check_cores(diagnosis, &specimen, &allowed);
     }

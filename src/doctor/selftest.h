@@ -7,8 +7,9 @@
 
 /*
  * For a campaign that is pinned and has no tracer open yet. If `options` would take pt, traces one
- * short program on this core first. If the edges are wrong, TRACER_AUTO becomes TRACER_SOFT with
- * the reason in `why_soft`, and TRACER_PT is an error. Otherwise `why_soft` is empty.
+ * short program on this core first, in the mode that they ask for. If the edges are wrong,
+ * TRACER_AUTO becomes TRACER_SOFT with the reason in `why_soft`, and TRACER_PT is an error.
+ * Otherwise `why_soft` is empty.
  */
 int selftest_vet_pt(struct tracer_options *options, char *why_soft, size_t why_size,
                     struct error *err);
@@ -17,8 +18,8 @@ int selftest_vet_pt(struct tracer_options *options, char *why_soft, size_t why_s
 bool selftest_try(struct diagnosis *diagnosis, enum tracer_kind kind);
 
 /*
- * Every program in every way to execute, then the speed; for pt, every core too. Fails only if the
- * programs cannot be unpacked.
+ * Every program in every way to execute, then the speed; for pt, soft's speed and every core too.
+ * Fails only if the programs cannot be unpacked.
  */
 int selftest_run(struct diagnosis *diagnosis, enum tracer_kind kind, struct error *err);
 

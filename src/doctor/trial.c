@@ -11,14 +11,23 @@
 /* It reads a few MB a second. */
 #define MOST_FOR_LIBIPT (1 << 20)
 
+int trial_open_with(struct selftest_trial *trial, const struct tracer_options *options,
+                    struct error *err)
+{
+    if (runner_open(options, NULL, &trial->runner, err))
+        return -1;
+    runner_trust_snapshots(trial->runner); /* or a fresh run would hide a wrong one */
+    return 0;
+}
+
 int trial_open(struct selftest_trial *trial, struct specimen *specimen, enum tracer_kind kind,
                enum exec_mode exec_mode, struct error *err)
 {
-    struct tracer_options options = {
-        .kind = kind, .exec_mode = exec_mode, .target.argv = specimen->argv};
-
     *trial = (struct selftest_trial){.specimen = specimen};
-    return runner_open(&options, NULL, &trial->runner, err);
+    return trial_open_with(trial,
+                           &(struct tracer_options){
+                               .kind = kind, .exec_mode = exec_mode, .target.argv = specimen->argv},
+                           err);
 }
 
 void trial_close(struct selftest_trial *trial)
@@ -27,13 +36,12 @@ void trial_close(struct selftest_trial *trial)
     free(trial->evidence);
 }
 
-int trial_run(struct selftest_trial *trial, struct specimen_request request, struct error *err)
+int trial_run_input(struct selftest_trial *trial, const char *name, struct bytes input,
+                    struct error *err)
 {
     const struct ending *ending = &trial->run.ending;
-    const char *name = habit_name(request.habit);
 
-    if (runner_run(trial->runner, (struct bytes){(uint8_t *)&request, sizeof(request)}, TIMEOUT_MS,
-                   &trial->run, err))
+    if (runner_run(trial->runner, input, TIMEOUT_MS, &trial->run, err))
         return -1;
     switch (ending->outcome) {
     case OUTCOME_CRASHED:
@@ -48,9 +56,36 @@ int trial_run(struct selftest_trial *trial, struct specimen_request request, str
                : 0;
 }
 
+int trial_run(struct selftest_trial *trial, struct specimen_request request, struct error *err)
+{
+    return trial_run_input(trial, habit_name(request.habit),
+                           (struct bytes){(uint8_t *)&request, sizeof(request)}, err);
+}
+
+/* Whether each line of `part` is in `whole`, with a count that is no lower. Both are sorted alike.
+ */
+static bool lines_are_within(const char *part, const char *whole)
+{
+    for (; *part; part = strchr(part, '\n') + 1) {
+        size_t length = (size_t)((char *)memrchr(part, ' ', strcspn(part, "\n")) + 1 - part);
+
+        while (*whole && strncmp(whole, part, length) != 0)
+            whole = strchr(whole, '\n') + 1;
+        if (!*whole || strtoull(part + length, NULL, 10) > strtoull(whole + length, NULL, 10))
+            return false;
+    }
+    return true;
+}
+
+bool trial_edges_fit(const struct run *run, const char *traced, const char *expected)
+{
+    return run->quality == TRACE_GAPPED ? traced[0] && lines_are_within(traced, expected)
+                                        : strcmp(traced, expected) == 0;
+}
+
 static bool is_lossy(const struct run *run)
 {
-    return run->quality == TRACE_TRUNCATED || run->quality == TRACE_GAPPED;
+    return run->quality == TRACE_TRUNCATED;
 }
 
 static void keep_evidence(struct selftest_trial *trial, const char *stepped, const char *traced)
@@ -70,12 +105,12 @@ static enum trial_result judge(struct selftest_trial *trial, const char *name, c
     char *traced = edge_lines(runner_edges(trial->runner), trial->run.hits, &trial->n_edges);
     enum trial_result result = TRIAL_WRONG;
 
-    if (trial->run.quality != TRACE_COMPLETE) {
+    if (trial->run.quality > TRACE_GAPPED) {
         error_write_cause(err, 0, "the trace of the program \"%s\" is %s: %s", name,
                           trace_quality_name(trial->run.quality),
                           runner_why_damaged(trial->runner));
         result = is_lossy(&trial->run) ? TRIAL_LOSSY : TRIAL_WRONG;
-    } else if (strcmp(traced, stepped) != 0) {
+    } else if (!trial_edges_fit(&trial->run, traced, stepped)) {
         error_write_cause(err, 0,
                           "the edges of the program \"%s\" are not those of single-stepping", name);
     } else if (!engines_agree) {
@@ -83,6 +118,9 @@ static enum trial_result judge(struct selftest_trial *trial, const char *name, c
     } else {
         result = TRIAL_EQUAL;
     }
+    if (result != TRIAL_EQUAL && trial->run.restored)
+        error_write_cause(err, 0, "in a restored process, %s", err->cause);
+    trial->n_gapped += result == TRIAL_EQUAL && trial->run.quality == TRACE_GAPPED;
     if (result != TRIAL_EQUAL)
         keep_evidence(trial, stepped, traced);
     free(traced);

@@ -78,6 +78,18 @@ static void a_pt_that_fails_its_self_test_is_not_trusted(void **state)
     assert_contains(campaign.result.err, "--tracer soft");
 }
 
+static void a_pt_that_fails_only_in_snapshots_is_not_trusted_with_them(void **state)
+{
+    (void)state;
+    model_set("flip_every", 7);
+    model_set("flip_only_reruns", 1);
+    struct campaign campaign = fuzz(AS_USER, "-E 5 --tracer pt");
+    assert_int_equal(campaign.result.code, 1);
+    assert_contains(campaign.result.err, "self-test on CPU 1: in a restored process");
+    assert_contains(campaign.result.err, "--exec fork");
+    assert_int_equal(fuzz(AS_USER, "-E 5 --tracer pt --exec fork").result.code, 0);
+}
+
 static void overflows_add_no_coverage(void **state)
 {
     (void)state;
@@ -97,6 +109,7 @@ int main(void)
         guest_test(coverage_leads_a_plain_user_to_the_crash),
         guest_test(coverage_and_the_solver_lead_root_to_the_crash),
         guest_test(a_pt_that_fails_its_self_test_is_not_trusted),
+        guest_test(a_pt_that_fails_only_in_snapshots_is_not_trusted_with_them),
         guest_test(overflows_add_no_coverage),
     };
 

@@ -18,6 +18,14 @@ static void a_sound_cpu_passes_on_every_core(void **state)
     assert_contains(result.out, "ok     pt, fork ");
     assert_contains(result.out, "ok     pt, spawn ");
     assert_contains(result.out, "ok     pt, speed ");
+    assert_contains(result.out, "a tight loop writes ");
+    assert_contains(result.out, " 0 overflowed and 0 were damaged");
+    for (size_t i = 0; i < 3; i++) {
+        const char *mode = (const char *[]){"snapshot", "fork", "spawn"}[i];
+        assert_contains(result.out, format("ok     pt over soft   a short loop, %s: ", mode));
+        assert_contains(result.out, format("ok     pt over soft   readelf -h, %s: ", mode));
+    }
+    print_message("%s", result.out);
     assert_contains(result.out, "the edges are right on 2 of 2");
     assert_contains(read_text(report), "caps/psb_periods: 3f");
     assert_contains(read_text(report), "family 6, model 94, stepping 3");

@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+#include "target/launch.h"
+#include "target/sysroot.h"
+
 /* The records that pmu.c asks for, as perf_event.h describes them. */
 struct task_id {
     uint32_t pid, tid;
@@ -104,9 +107,13 @@ static void on_mmap(struct reader *reader, const union record_body *body, const 
 {
     struct timeline *timeline = reader->timeline;
     uint32_t pid = body->mmap.task.pid;
-    struct code_mapping mapping = catalogue_mapping(reader->catalogue, path, body->mmap.start,
+    /* The kernel names the file as the target sees it. */
+    const struct launch *launch = reader->catalogue->launch;
+    char *ours = sysroot_outside(launch ? launch->target.sysroot : NULL, path);
+    struct code_mapping mapping = catalogue_mapping(reader->catalogue, ours, body->mmap.start,
                                                     body->mmap.size, body->mmap.file_offset);
 
+    free(ours);
     if (space_conflicts(&timeline->eras.items[era_of(timeline, pid)], &mapping)) {
         timeline->code_replaced = true;
         replace_code(reader, pid, era_of(timeline, pid));

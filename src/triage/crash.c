@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/memory.h"
 #include "trace/selection.h"
 
 /* A function that is on the stack so often is part of a recursion. */
@@ -155,10 +156,9 @@ void crash_choose_frames(const struct crash *crash, unsigned depth, struct frame
     const struct site *place = crash_place(crash), *end = stack->of + stack->count;
 
     out->count = 0;
-    if (crash->kind == CRASH_MEMORY_LEAK && crash->has_block) {
-        crash_choose_allocation(crash, out);
-        return;
-    }
+    /* The first may be a wrapper such as xmalloc, and at exit no stack tells whether it is. */
+    if (crash->kind == CRASH_MEMORY_LEAK && crash->has_block)
+        depth = MAX(depth, 2);
     for (const struct site *site = place; site && site < end && out->count < depth; site++)
         if (site == place || crash_site_is_own(crash, site))
             out->of[out->count++] = site;

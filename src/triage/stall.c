@@ -39,9 +39,14 @@ static void word_hang(struct crash *crash, unsigned timeout_ms)
     snprintf(crash->message, sizeof(crash->message), "still %s after %u ms", where, timeout_ms);
 }
 
+/* A program that makes very many system calls may not get far while it is watched. */
 static void word_blow_up(struct crash *crash)
 {
-    if (crash->block_size)
+    if (crash->block_size && crash->block_size < LARGE_ALLOCATION)
+        snprintf(crash->message, sizeof(crash->message),
+                 "memory filled; while it was watched, most went here: %" PRIu64 " MiB",
+                 (crash->block_size + MIB / 2) / MIB);
+    else if (crash->block_size)
         snprintf(crash->message, sizeof(crash->message), "%" PRIu64 " MiB allocated here",
                  (crash->block_size + MIB / 2) / MIB);
     else

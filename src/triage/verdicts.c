@@ -5,11 +5,16 @@
 #include "triage/crash.h"
 
 /* From the surest down. Each is used up before the next gets what is left. */
-enum proof {
-    SAME_INPUT_AND_FINGERPRINT,
-    SAME_INPUT_AND_LIKENESS,
-    SAME_FINGERPRINT,
-    PROOF_COUNT,
+static const struct proof {
+    bool by_likeness, needs_input, needs_both_unpaired;
+} proofs[] = {
+    {.needs_input = true, .needs_both_unpaired = true},
+    {.by_likeness = true, .needs_input = true, .needs_both_unpaired = true},
+    /* A build may split a bug, or join two. */
+    {.needs_input = true},
+    {.by_likeness = true, .needs_input = true},
+    /* Code that is much alike may give a newcomer the fingerprint of a bug that has its pair. */
+    {.needs_both_unpaired = true},
 };
 
 const char *verdicts_fate_name(enum fate fate)
@@ -48,39 +53,32 @@ static bool had_input(const struct earlier_bug *earlier, uint64_t hash)
     return false;
 }
 
-/* An input that shows the earlier bug again says nothing of the others that it shows. */
-static bool shares_input(const struct bug_verdict *verdict, const struct bug *bug)
+static bool shares_input(const struct earlier_bug *earlier, const struct bug *bug)
 {
-    for (size_t i = 0; i < verdict->earlier->inputs.count; i++) {
-        uint64_t input = verdict->earlier->inputs.items[i].hash;
-        if (has_input(bug, input) && !(verdict->now && has_input(verdict->now, input)))
+    for (size_t i = 0; i < earlier->inputs.count; i++)
+        if (has_input(bug, earlier->inputs.items[i].hash))
             return true;
-    }
     return false;
 }
 
-static bool is_proven(enum proof proof, const struct bug_verdict *verdict, const struct bug *bug)
+static bool is_proven(const struct proof *proof, const struct bug_verdict *verdict,
+                      const struct bug *bug)
 {
     const struct fingerprints *then = &verdict->earlier->fingerprints, *now = &bug->fingerprints;
 
-    if (proof == SAME_INPUT_AND_LIKENESS)
-        return hash_sets_meet(&then->likenesses, &now->likenesses) && shares_input(verdict, bug);
-    if (!hash_sets_meet(&then->all, &now->all))
-        return false;
-    /* Code that is much alike may give a newcomer the fingerprint of a bug that is accounted for.
-     */
-    return proof == SAME_FINGERPRINT ? !verdict->now && bug->novelty == NOVELTY_NEW
-                                     : shares_input(verdict, bug);
+    return (!proof->needs_both_unpaired || (!verdict->now && bug->novelty == NOVELTY_NEW)) &&
+           (proof->by_likeness ? hash_sets_meet(&then->likenesses, &now->likenesses)
+                               : hash_sets_meet(&then->all, &now->all)) &&
+           (!proof->needs_input || shares_input(verdict->earlier, bug));
 }
 
-static void match(struct triage *triage, enum proof proof, struct bug_verdict *verdict)
+static void match(struct triage *triage, const struct proof *proof, struct bug_verdict *verdict)
 {
     struct bug *bug;
 
     for (size_t i = 0; (bug = triage_bug_at(triage, i)); i++) {
         if (!is_proven(proof, verdict, bug))
             continue;
-        /* A build may split a bug, or join two. The ticket goes to the first pair. */
         if (!verdict->now && bug->novelty == NOVELTY_NEW)
             bug->fingerprints.chief = verdict->earlier->fingerprints.chief;
         bug->novelty = NOVELTY_KNOWN;
@@ -168,7 +166,7 @@ void verdicts_reach(struct triage *triage, const struct baseline *baseline, cons
     for (size_t i = 0; baseline && i < baseline->bugs.count; i++)
         array_push(&triage->verdicts,
                    (struct bug_verdict){&baseline->bugs.items[i], FATE_UNTESTED, NULL});
-    for (enum proof proof = 0; proof < PROOF_COUNT; proof++)
+    for (const struct proof *proof = proofs; proof < proofs + COUNT_OF(proofs); proof++)
         for (size_t i = 0; i < triage->verdicts.count; i++)
             match(triage, proof, &triage->verdicts.items[i]);
     for (size_t i = 0; i < triage->verdicts.count; i++)

@@ -4,7 +4,7 @@
 # that crash the old build. It prints a line for the builds as they are, and one for stripped copies.
 #
 # The symbols are the judge. A bug has survived if one of its inputs gives the same kind of fault in
-# a function of the same name, and for an assertion the same words. Any other pair that gets one
+# a function of the same name, or fails the same assertion. Any other pair that gets one
 # fingerprint, or that the baseline calls the same, counts as merged.
 set -eu
 ptortoise=${PTORTOISE:-build/ptortoise}
@@ -36,9 +36,9 @@ for form in named stripped; do
     triage new "$form-gate" "$form-old" "$@"
     # A bug is found again by its id, which stripping does not change.
     (cd "$work" && jq -rn --arg form $form '
-        def sign: [(.kind | sub("heap-overflow|heap-underflow|null-dereference"; "invalid-access")),
-                   (.place | split(" ")[2] // "" | split(".")[0]),
-                   (if .kind == "assertion-failure" then .summary | sub(".*Assertion"; "") else "" end)];
+        def sign: if .kind == "assertion-failure" then .summary | sub(".*:[0-9]+: "; "")
+            else [(.kind | sub("heap-overflow|heap-underflow|null-dereference"; "invalid-access")),
+                  (.place | split(" ")[2] // "" | split(".")[0])] end;
         [inputs] as [$was, $is, $old, $new, $gate]
         | [$was.bugs[] as $a | $is.bugs[] | select(sign == ($a | sign) and .inputs - $a.inputs != .inputs)
            | [$a.id, .id]] as $same
@@ -51,6 +51,7 @@ for form in named stripped; do
           def list($what): .[] | "  \($what): \(.[0] | name($was)) -> \(.[1] | name($is))";
           "\($form): \($old.bugs | length) bugs, \($same | right) survived, \($held | right) held, "
           + "\($known | right) known with a baseline, \($held + $known - $same | unique | length) merged",
-          ($same - $known | list("missed")), ($held + $known - $same | unique | list("merged"))
+          ($same | map(select(.[0] | IN($known[][0]) | not)) | unique_by(.[0]) | list("missed")),
+          ($held + $known - $same | unique | list("merged"))
         ' named-old named-new "$form-old" "$form-new" "$form-gate")
 done

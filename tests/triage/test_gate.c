@@ -133,6 +133,8 @@ static void a_campaign_fails_on_a_bug_that_is_not_in_the_baseline(void **state)
     folder_of_words("seeds", "x n");
     assert_int_equal(fuzz("plain", "-E 1", 1).code, 0);
     assert_int_equal(fuzz("failing", "-E 1 --fail-on-bug", 1).code, 2);
+    assert_contains(shell(PTORTOISE " report -o - %s", scratch_path("failing")).out,
+                    "Severity <b>low</b>: it only ends the program");
     assert_int_equal(fuzz("fixed", "-E 1 --fail-on-bug", 2).code, 0);
 
     const char *with = format("-E 1 --fail-on-bug --baseline %s", baseline_of(1, "! p"));

@@ -52,6 +52,12 @@ static void a_campaigns_hangs_are_listed_apart(void **state)
     assert_contains(text, "  inputs       2, ");
     assert_contains(text, "0 bugs in 0 crash files\n"
                           "1 hang or memory blow-up; 3 hang files, of which 1 ended in time\n");
+    shell("sed -i '/^saved_hangs/s/0$/3/' %s/default/fuzzer_stats && rm %s/default/hangs/id:000001",
+          out, out);
+    scratch_text("out/default/hangs/id:000000", "w");
+    const char *page = shell(PTORTOISE " report -o - %s", out).out;
+    assert_contains(page, "<h2>Hangs and memory blow-ups</h2>");
+    assert_contains(page, " in wait_for_nothing ");
     assert_null(strstr(shell(PTORTOISE " triage --no-hangs %s", out).out, "hang"));
 }
 

@@ -14,7 +14,7 @@
 #include "triage/text.h"
 
 /* After this long, the best input so far stands. Each try at a hang has to be waited for. */
-#define MINIMISING_US UINT64_C(60000000)
+#define MINIMISING_US UINT64_C(180000000)
 #define MINIMISING_STALL_US UINT64_C(20000000)
 /* A shorter input may loop. It gets this much time, and some times what the crash took. */
 #define LEAST_TIMEOUT_MS 250

@@ -6,6 +6,7 @@
 
 #include "cli/commands.h"
 #include "cli/gate.h"
+#include "cli/mending.h"
 #include "cli/meter.h"
 #include "cli/run_options.h"
 #include "triage/export.h"
@@ -122,6 +123,7 @@ static void parse_options(int argc, char **argv, struct options *options)
     if (!tracer->target.argv && tracer->n_modules)
         cli_misuse(command,
                    "--module is the campaign's, unless the command ends with -- PROGRAM [ARGS]");
+    run_options_learn_idle_beside(&options->run, NULL);
     options->triage.run = *tracer;
     options->triage.timeout_ms = options->run.timeout_ms;
     options->triage.no_guard = options->run.heap_guard == GUARD_OFF;
@@ -167,6 +169,7 @@ static int export_all(const struct options *options, const struct triage *triage
     struct export_options export = options->export;
     struct meter meter = {0};
 
+    export.shorten_crash = mending_minimise;
     export.progress = show_export;
     export.context = &meter;
     int failed = export_bugs(triage, &options->triage, &export, err);

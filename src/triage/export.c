@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "triage/sources.h"
-#include "triage/ticket.h"
 
 #define POLL_MS 20
 
@@ -72,7 +71,8 @@ static _Noreturn void do_job(const struct export_run *run, size_t index, pid_t p
 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() == parent)
-        job->is_done = ticket_write(bug, run->triage_options, folder, &job->n_runs, &job->err) == 0;
+        job->is_done = ticket_write(bug, run->triage_options, run->options->shorten_crash, folder,
+                                    &job->n_runs, &job->err) == 0;
     _exit(0);
 }
 

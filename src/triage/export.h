@@ -2,11 +2,12 @@
 #ifndef TRIAGE_EXPORT_H
 #define TRIAGE_EXPORT_H
 
-#include "triage/triage.h"
+#include "triage/ticket.h"
 
 struct export_options {
     const char *path;
     unsigned n_jobs; /* 0 for one on each core */
+    ticket_minimiser *shorten_crash;
     void (*progress)(void *context, size_t done, size_t total, uint64_t n_runs); /* may be NULL */
     void *context;
 };

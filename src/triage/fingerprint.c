@@ -129,6 +129,8 @@ static void take_place(const struct taking *taking)
         take_likeness(taking, hash_bytes(assertion, strlen(assertion)));
     else if (place.name)
         take_likeness(taking, hash_mix(place.name + hash_fault(crash)) + place.effect);
+    for (size_t i = 0; i < place.n_messages; i++)
+        take_likeness(taking, hash_mix(place.messages[i] + hash_fault(crash)) + place.effect);
     if (place.name)
         take_freer(taking, place.name);
     if (taking->use_names && !place.name)

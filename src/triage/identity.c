@@ -233,6 +233,8 @@ struct identity identity_of(struct graphs *graphs, const struct crash *crash,
     identity.function = is_main ? identity.name : identify_function(function, identity.name);
     identity.instruction = hash_mix(identity.function);
     identity.copy = hash_mix(code_of(function.outline, function.index));
+    if (!identity.name)
+        identity.n_messages = steps_messages(function, identity.messages, IDENTITY_MESSAGES);
     identity.n_callers = (unsigned)callers.count;
     for (uint32_t i = 0; i < body.steps.count; i++)
         if (body.steps.items[i].vaddr <= vaddr && vaddr < body.steps.items[i].end)

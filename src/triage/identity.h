@@ -4,6 +4,8 @@
 
 #include "triage/graphs.h"
 
+#define IDENTITY_MESSAGES 8
+
 /* All are hashes. Only the first two are unique in their module. */
 struct identity {
     uint64_t function;    /* from its name, or else from its code */
@@ -14,6 +16,8 @@ struct identity {
     uint64_t passage;   /* with its condition; 0 if code like this is everywhere */
     uint64_t effect;    /* what the instruction itself does */
     unsigned n_callers; /* direct calls of the function */
+    size_t n_messages;  /* of a function without a name; a later version will keep some */
+    uint64_t messages[IDENTITY_MESSAGES];
 };
 
 /* Without `use_names`, the answer is the one that a stripped copy of the module would give. */

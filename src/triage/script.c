@@ -45,7 +45,10 @@ static void put_preamble(FILE *out, const struct reproduction *reproduction)
           "here=$(CDPATH='' cd -- \"$(dirname -- \"$0\")\" && pwd) || exit\n",
           out);
     put_word(out, "input=$here/", reproduction->input_path, "\n");
-    put_word(out, "program=", target->argv[0], "\n");
+    if (reproduction->program)
+        fputs("program=$here/" GUARDED_COPY_NAME "\n", out);
+    else
+        put_word(out, "program=", target->argv[0], "\n");
     fputs("[ $# -eq 0 ] || program=$1\n"
           "case ${1:-/} in /*) ;; */*) program=$PWD/$1 ;; esac\n"
           "work=$(mktemp -d) || exit\n"
@@ -59,6 +62,27 @@ static void put_preamble(FILE *out, const struct reproduction *reproduction)
               out);
     put_word(out, "cd ", folder ? folder : ".", " 2>/dev/null || cd \"$work\" || exit\n");
     free(folder);
+}
+
+/* Some targets need `ptortoise replay`, which lies elsewhere on another machine. */
+static const char *put_ptortoise(FILE *out, char **command)
+{
+    char *self = realpath("/proc/self/exe", NULL),
+         *word = text_shell_word(self ? self : "ptortoise");
+    char *call = mem_printf(" %s replay ", word);
+    const char *at = strstr(*command, call);
+
+    if (at) {
+        char *changed = mem_printf("%.*s \"$ptortoise\" replay %s", (int)(at - *command), *command,
+                                   at + strlen(call));
+        fprintf(out, "ptortoise=%s\n[ -x \"$ptortoise\" ] || ptortoise=ptortoise\n", word);
+        free(*command);
+        *command = changed;
+    }
+    free(call);
+    free(word);
+    free(self);
+    return *command;
 }
 
 char *script_compose(const struct reproduction *reproduction)
@@ -75,13 +99,14 @@ char *script_compose(const struct reproduction *reproduction)
     target.argv = argv;
     target.cwd = STAND_IN "folder"; /* there is none such, so the command stays where it is */
     portable.target = &target;
+    portable.program = NULL;
     portable.input_path = STAND_IN "input";
     portable.library = reproduction->library ? STAND_IN "guard" : NULL;
 
     char *command = reproduce_command(&portable);
     FILE *out = mem_stream(&text, &size);
     put_preamble(out, reproduction);
-    put_with_variables(out, command);
+    put_with_variables(out, put_ptortoise(out, &command));
     fclose(out);
     free(command);
     free(argv);

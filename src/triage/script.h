@@ -4,8 +4,10 @@
 
 #include "triage/commands.h"
 
-/* The `input_path` is the name of a file beside the script, and the guard lies there too, under its
- * own name. The caller frees the text. */
+#define GUARDED_COPY_NAME "guarded-program"
+
+/* The `input_path` is the name of a file beside the script, and the guard and any guarded copy of
+ * the program lie there too, under their fixed names. The caller frees the text. */
 char *script_compose(const struct reproduction *reproduction);
 
 #endif

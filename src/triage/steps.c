@@ -8,6 +8,8 @@
 #include "base/hash_set.h"
 
 #define MAX_STRING 256
+/* Shorter strings, such as formats, are in many functions. */
+#define MESSAGE_LENGTH 16
 /* Rust ends a name with "17h", a hash of the crate in 16 digits, and "E". */
 #define RUST_HASH_LENGTH 20
 
@@ -16,6 +18,7 @@ struct reading {
     bool use_names, has_frame;
     bool names_source; /* the function passes __FILE__, and so most likely __LINE__ */
     step_list steps;
+    hash_set messages;
     ARRAY(size_t) arguments; /* the steps that only load a number */
 };
 
@@ -61,8 +64,11 @@ static uint64_t hash_string_at(struct reading *reading, uint64_t vaddr)
         length++;
     if (text[length] || length < sizeof(uint32_t))
         return 0;
-    if (!is_source_name(text))
+    if (!is_source_name(text)) {
+        if (length >= MESSAGE_LENGTH)
+            hash_set_add(&reading->messages, hash_bytes(text, length));
         return hash_bytes(text, length);
+    }
     reading->names_source = true;
     return hash_bytes(file_name(text), strlen(file_name(text)));
 }
@@ -164,7 +170,7 @@ static struct step step_of(struct reading *reading, const struct insn_detail *in
     return step;
 }
 
-step_list steps_read(struct graph_function function, bool use_names)
+static struct reading read_function(struct graph_function function, bool use_names)
 {
     const struct outline_function *whole = &function.outline->functions[function.index];
     const struct cfg *cfg = function.outline->cfg;
@@ -187,7 +193,36 @@ step_list steps_read(struct graph_function function, bool use_names)
     for (size_t i = 0; reading.names_source && i < reading.arguments.count; i++)
         reading.steps.items[reading.arguments.items[i]].effect = 0;
     array_free(&reading.arguments);
+    return reading;
+}
+
+step_list steps_read(struct graph_function function, bool use_names)
+{
+    struct reading reading = read_function(function, use_names);
+
+    array_free(&reading.messages);
     return reading.steps;
+}
+
+static int compare_hashes(const void *left, const void *right)
+{
+    const uint64_t *a = left, *b = right;
+
+    return (*a > *b) - (*a < *b);
+}
+
+size_t steps_messages(struct graph_function function, uint64_t *out, size_t most)
+{
+    struct reading reading = read_function(function, false);
+    size_t count = MIN(reading.messages.count, most);
+
+    if (count) {
+        qsort(reading.messages.items, reading.messages.count, sizeof(*out), compare_hashes);
+        memcpy(out, reading.messages.items, count * sizeof(*out));
+    }
+    array_free(&reading.messages);
+    array_free(&reading.steps);
+    return count;
 }
 
 static uint64_t last_compared(const struct outline *outline, uint32_t index)

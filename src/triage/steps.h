@@ -23,6 +23,10 @@ typedef ARRAY(struct step) step_list;
 /* Imported functions are always known by name, and with `use_names` others too. */
 step_list steps_read(struct graph_function function, bool use_names);
 
+/* The least hashes of the function's longer strings, such as its error messages. Returns how many.
+ */
+size_t steps_messages(struct graph_function function, uint64_t *out, size_t most);
+
 /* A hash of the constants whose comparison, or whose case in a switch, leads to the block; or 0. */
 uint64_t steps_condition(const struct outline *outline, uint32_t block);
 

@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "triage/describe.h"
-#include "triage/minimise.h"
 #include "triage/script.h"
 #include "triage/sources.h"
 #include "triage/stall.h"
@@ -19,10 +18,12 @@
 /* A shorter input may loop. It gets this much time, and some times what the crash took. */
 #define LEAST_TIMEOUT_MS 250
 #define TIMEOUT_FACTOR 5
+#define MAX_PROGRAM_SIZE ((size_t)4 << 30)
 
 struct ticket {
     const struct bug *bug;
     const struct triage_options *options;
+    ticket_minimiser *shorten_crash;
     const char *folder;
     _Atomic uint64_t *n_runs;
     struct analyzer *analyzer;
@@ -91,21 +92,30 @@ static int examine_result(struct ticket *ticket, bool *holds, struct error *err)
     return 0;
 }
 
+static int minimise_crash(struct ticket *ticket, const struct minimiser *minimiser,
+                          struct error *err)
+{
+    uint64_t start_us = clock_now_us();
+
+    if (keeps_bug(ticket, ticket->input, &(bool){false}, err))
+        return -1;
+    uint64_t wanted_ms = LEAST_TIMEOUT_MS + TIMEOUT_FACTOR * (clock_now_us() - start_us) / 1000;
+    unsigned timeout_ms = (unsigned)MIN(wanted_ms, ticket->stalls.timeout_ms);
+    analyzer_set_timeout(ticket->analyzer, timeout_ms);
+    return ticket->shorten_crash(minimiser, &ticket->input, &ticket->bug->example.source->options,
+                                 ticket->analyzer, timeout_ms, err);
+}
+
 static int shorten(struct ticket *ticket, struct error *err)
 {
     const struct bug_example *example = &ticket->bug->example;
-    const struct minimiser minimiser = {.test = keeps_bug, ticket, &ticket->is_over};
+    const struct minimiser minimiser = {
+        .test = keeps_bug, .context = ticket, .stop = &ticket->is_over};
     bool is_stall = crash_is_stall(&example->finding->seen.crash), holds = false;
-    uint64_t start_us = clock_now_us();
 
-    ticket->end_us = start_us + (is_stall ? MINIMISING_STALL_US : MINIMISING_US);
-    if (!is_stall) {
-        if (keeps_bug(ticket, ticket->input, &holds, err))
-            return -1;
-        uint64_t limit_ms = LEAST_TIMEOUT_MS + TIMEOUT_FACTOR * (clock_now_us() - start_us) / 1000;
-        analyzer_set_timeout(ticket->analyzer, (unsigned)MIN(limit_ms, ticket->stalls.timeout_ms));
-    }
-    if (minimise(&minimiser, &ticket->input, err))
+    ticket->end_us = clock_now_us() + (is_stall ? MINIMISING_STALL_US : MINIMISING_US);
+    if (is_stall ? minimise(&minimiser, &ticket->input, err)
+                 : minimise_crash(ticket, &minimiser, err))
         return -1;
     analyzer_set_timeout(ticket->analyzer, ticket->stalls.timeout_ms);
     if (examine_result(ticket, &holds, err))
@@ -155,8 +165,7 @@ static void put_advice(FILE *out, const struct ticket *ticket, const char *input
     if (finding_is_unset(&ticket->finding))
         fputs("The program does not crash, so the script needs valgrind to show the bug.\n", out);
     else if (ticket->finding.is_guarded)
-        fputs("The script preloads " GUARD_LIBRARY_NAME
-              ", an allocator that checks the use of the\n"
+        fputs("The script uses " GUARD_LIBRARY_NAME ", an allocator that checks the use of the\n"
               "heap. A build with -fsanitize=address, or valgrind, should show the same without "
               "it.\n",
               out);
@@ -193,21 +202,39 @@ static int put_report(struct ticket *ticket, const char *input_name, struct erro
     return result;
 }
 
+static int put_executable(const struct ticket *ticket, const char *name, struct bytes content,
+                          struct error *err)
+{
+    char *path = mem_printf("%s/%s", ticket->folder, name);
+    int result = put_file(ticket, name, content.data, content.size, err);
+
+    chmod(path, 0755); /* some file systems have no modes */
+    free(path);
+    return result;
+}
+
+/* Does nothing without a `path`. */
+static int put_copy(const struct ticket *ticket, const char *name, const char *path,
+                    struct error *err)
+{
+    struct bytes content = {0};
+    bool failed = path && (file_read(path, MAX_PROGRAM_SIZE, &content, err) ||
+                           put_executable(ticket, name, content, err));
+
+    free(content.data);
+    return failed ? -1 : 0;
+}
+
 static int put_script(struct ticket *ticket, const char *input_name, struct error *err)
 {
     struct reproduction reproduction =
         analyzer_reproduction(ticket->analyzer, &ticket->finding, input_name);
     char *text = script_compose(&reproduction);
-    char *path = mem_printf("%s/reproduce.sh", ticket->folder);
-    struct bytes library = {0};
-    bool failed = file_write_atomic(path, NULL, text, strlen(text), err) ||
-                  (reproduction.library &&
-                   (file_read(reproduction.library, MAX_CRASH_FILE_SIZE, &library, err) ||
-                    put_file(ticket, GUARD_LIBRARY_NAME, library.data, library.size, err)));
+    bool failed = put_executable(ticket, "reproduce.sh",
+                                 (struct bytes){(uint8_t *)text, strlen(text)}, err) ||
+                  put_copy(ticket, GUARD_LIBRARY_NAME, reproduction.library, err) ||
+                  put_copy(ticket, GUARDED_COPY_NAME, reproduction.program, err);
 
-    chmod(path, 0755); /* a file system without modes can still run it with sh */
-    free(library.data);
-    free(path);
     free(text);
     return failed ? -1 : 0;
 }
@@ -223,8 +250,9 @@ static char *name_input(const struct target *target)
     return is_plain ? mem_printf("input.%s", extension) : mem_strdup("input");
 }
 
-int ticket_write(const struct bug *bug, const struct triage_options *options, const char *folder,
-                 _Atomic uint64_t *n_runs, struct error *err)
+int ticket_write(const struct bug *bug, const struct triage_options *options,
+                 ticket_minimiser *shorten_crash, const char *folder, _Atomic uint64_t *n_runs,
+                 struct error *err)
 {
     const struct bug_example *example = &bug->example;
     struct ticket *ticket = mem_alloc(1, sizeof(*ticket));
@@ -232,6 +260,7 @@ int ticket_write(const struct bug *bug, const struct triage_options *options, co
 
     ticket->bug = bug;
     ticket->options = options;
+    ticket->shorten_crash = shorten_crash;
     ticket->folder = folder;
     ticket->n_runs = n_runs;
     ticket->analyzer = sources_analyzer(example->source, options);

@@ -87,6 +87,16 @@ static void a_hang_fails_only_the_gate_for_hangs(void **state)
     assert_string_equal(query(VERDICTS), "arithmetic-error now-a-hang");
 }
 
+static void each_error_of_one_input_has_its_own_verdict(void **state)
+{
+    const char *with = format("--json --fail-on-bug --baseline %s", baseline_of(1, "?!"));
+
+    (void)state;
+    assert_string_equal(query("[.bugs[].access] | sort | join(\" \")"), "read write");
+    assert_int_equal(gate(with, folder_of_words("calm", "x"), 2).code, 0);
+    assert_string_equal(query(VERDICTS), "heap-overflow fixed, heap-overflow still-there");
+}
+
 static void what_was_not_looked_for_is_not_fixed(void **state)
 {
     const char *with = format("--json --baseline %s", baseline_of(1, "!"));
@@ -162,6 +172,7 @@ int main(void)
         cmocka_unit_test(a_release_fixes_one_turns_one_into_a_hang_and_adds_one),
         cmocka_unit_test(earlier_inputs_are_tried_without_their_files),
         cmocka_unit_test(a_hang_fails_only_the_gate_for_hangs),
+        cmocka_unit_test(each_error_of_one_input_has_its_own_verdict),
         cmocka_unit_test(what_was_not_looked_for_is_not_fixed),
         cmocka_unit_test(a_bad_baseline_is_refused_with_its_cause),
         cmocka_unit_test(a_campaign_fails_on_a_bug_that_is_not_in_the_baseline),

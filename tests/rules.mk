@@ -24,7 +24,7 @@ check: test-programs
 	@JOBS=$(or $(JOBS),$$(nproc)) tests/support/run-programs.sh $(TEST_PROGRAMS)
 
 # These wait for campaigns, or run many programs.
-SLOW_TESTS := stock/test_stock guard/test_guard solve/test_magic target/test_sandbox \
+SLOW_TESTS := stock/test_stock guard/test_guard guard/test_every_run solve/test_magic target/test_sandbox \
 	target/test_sanitizers target/test_findings trace/test_exact trace/test_outcomes
 
 .PHONY: quick

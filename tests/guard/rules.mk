@@ -22,3 +22,5 @@ $(GUARDED)/heap-new: targets/bugs/heap_new.cc
 $(GUARDED)/contract $(GUARDED)/own-malloc: $(GUARDED)/%: tests/guard/fixtures/%.c
 	@mkdir -p $(@D)
 	$(CC) $(GUARDED_FLAGS) -fno-builtin -o $@ $<
+
+check-guest: $(GUARDED)/rare

@@ -54,6 +54,8 @@ static void finds_nothing_when_off_or_when_there_is_nothing(void **state)
     assert_contains(fuzz("aligned", "-E 5000", "needs_alignment").out, "queue 2");
     assert_contains(fuzz("always", "-E 5000 --heap-guard always", "needs_alignment").out,
                     "queue 2");
+    assert_contains(fuzz("wide", "-E 2000", "needs_wide_alignment").out, "queue 2");
+    assert_string_equal(crash_names("wide"), "");
     assert_string_equal(crash_names("off"), "");
     assert_string_equal(crash_names("aligned"), "");
     assert_string_equal(crash_names("always"), "");
@@ -65,6 +67,17 @@ static void always_finds_an_error_that_takes_no_new_edge(void **state)
     fuzz("a space", "-E 100000 --heap-guard always", "no_new_edge");
     assert_contains(crash_names("a space"), ",heap-guard\n");
     assert_int_equal(reproduce("a space"), 128 + 11);
+}
+
+static void a_static_programs_finding_needs_only_the_folder(void **state)
+{
+    const char *out = scratch_path("static");
+
+    (void)state;
+    assert_contains(shell("PTORTOISE_CACHE=%s AFL_NO_AFFINITY=1 " PTORTOISE " fuzz --tracer soft -s 1 -E 100 -i %s -o %s -- " HEAP "-named @@ read_after",
+                          scratch_path("cache"), scratch_text("bang/a", "!"), out).out, "bugs 1");
+    assert_int_equal(shell("rm -r %s", scratch_path("cache")).code, 0);
+    assert_int_equal(reproduce("static"), 128 + 11);
 }
 
 static void a_resumed_campaign_knows_its_findings(void **state)
@@ -81,6 +94,7 @@ int main(void)
         cmocka_unit_test(finds_each_error_from_a_plain_seed),
         cmocka_unit_test(finds_nothing_when_off_or_when_there_is_nothing),
         cmocka_unit_test(always_finds_an_error_that_takes_no_new_edge),
+        cmocka_unit_test(a_static_programs_finding_needs_only_the_folder),
         cmocka_unit_test(a_resumed_campaign_knows_its_findings),
     };
 

@@ -122,6 +122,9 @@ static void aligns_blocks_for_those_who_need_it(void **state)
     assert_int_equal(verdict.outcome, OUTCOME_EXITED);
     assert_int_equal(__builtin_popcountll(verdict.setting.aligned), 2);
     assert_contains(trace_heap("--heap-guard always", "needs_alignment").err, "exited with 0");
+    argv[2] = "needs_wide_alignment";
+    verdict = examine(argv, NULL, (struct bytes){(uint8_t *)"!", 1});
+    assert_int_equal(__builtin_popcountll(verdict.setting.aligned), 1);
 }
 
 static void a_need_that_comes_by_chance_is_no_error_either(void **state)
@@ -190,6 +193,35 @@ static void says_where_it_cannot_work(void **state)
     assert_null(strstr(absent.err, "guard"));
 }
 
+static void works_in_programs_of_other_kinds(void **state)
+{
+    static const char *const programs[] = {HEAP "-musl", HEAP "-named", HEAP "-named-pie", HEAP "-musl-named", "/lib64/ld-linux-x86-64.so.2 " HEAP};
+    static const char *const cases[][2] = {{"none", NULL}, {"read_after", "heap-overflow at heap"}, {"write_before", "heap-underflow at heap"}, {"free_twice", "double-free at heap"}};
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(programs) * COUNT_OF(cases); i++) {
+        const char *const *what = cases[i % COUNT_OF(cases)];
+        struct shell_result result = shell(TRACE "--heap-guard queue -i %s -- %s @@ %s", scratch_text("bang", "!"), programs[i / COUNT_OF(cases)], what[0]);
+        assert_int_equal(result.code, what[1] ? 2 : 0);
+        assert_contains(result.err, what[1] ? what[1] : "exited with 0");
+        assert_null(strstr(result.err, "cannot work"));
+    }
+}
+
+/* So no version of a C library is too old for it. */
+static void the_library_needs_no_other(void **state)
+{
+    struct guard *guard = NULL;
+    struct error err;
+
+    (void)state;
+    assert_ok(guard_open(&(struct tracer_options){.target.argv = (char *[]){HEAP, NULL}}, &guard, &err), &err);
+    const char *tables = shell("readelf -W -d --dyn-syms %s", guard_library_path(guard)).out;
+    guard_close(guard);
+    assert_contains(tables, " malloc\n");
+    assert_true(!strstr(tables, "NEEDED") && !strstr(tables, "GLIBC") && !strstr(tables, "GLOBAL DEFAULT  UND"));
+}
+
 static void is_not_traced_and_keeps_snapshots(void **state)
 {
     const char *command =
@@ -223,6 +255,8 @@ int main(void)
         cmocka_unit_test(keeps_mallocs_contract),
         cmocka_unit_test(raises_no_alarm_in_stock_programs),
         cmocka_unit_test(says_where_it_cannot_work),
+        cmocka_unit_test(works_in_programs_of_other_kinds),
+        cmocka_unit_test(the_library_needs_no_other),
         cmocka_unit_test(is_not_traced_and_keeps_snapshots),
         cmocka_unit_test(counts_bytes_and_not_pages_against_the_memory_limit),
     };

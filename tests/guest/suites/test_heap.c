@@ -1,0 +1,46 @@
+/* The heap checks under the pt tracer, on a kernel that has no guard regions. */
+#include "tests/guest/suites/guest.h"
+#include "tests/support/campaigns.h"
+
+#define RARE FIXTURES "/guard/rare"
+
+/* One mutated input in five has the error, and the seed does not. */
+static const char *fuzz_until_crash(const char *options, const char *error)
+{
+    const char *out = fresh_path("out"), *instance = format("%s/default", out);
+    struct shell_result result = shell("AFL_BENCH_UNTIL_CRASH=1 " PTORTOISE " fuzz --tracer pt --no-solve -s 1 -t 60000 -E 200 -b %d %s -i %s -o %s -- " RARE " @@ %s 5",
+                                       HOME_CPU, options, FOLDER_OF("hello, world 123\n"), out, error);
+
+    if (result.code != 0)
+        test_fail("%s", result.err);
+    assert_string_equal(stat_text(instance, "tracer"), "pt");
+    assert_string_equal(stat_text(instance, "exec_mode"), "snapshot");
+    assert_int_equal(count_files(instance, "queue/id*"), 1);
+    return shell("ls %s/crashes", instance).out;
+}
+
+static void a_campaign_finds_a_one_byte_overflow(void **state)
+{
+    (void)state;
+    const char *names = fuzz_until_crash("", "read_after");
+    assert_contains(names, "op:havoc");
+    assert_contains(names, ",heap-guard\n");
+}
+
+static void traces_part_at_a_branch_on_unset_memory(void **state)
+{
+    (void)state;
+    struct shell_result result = shell(PTORTOISE " trace --tracer pt -t 60000 --heap-guard queue --detect unset -o /dev/null -i %s -- " RARE " @@ unset 1", scratch_text("input", "x"));
+    assert_int_equal(result.code, 2);
+    assert_contains(result.err, "uninitialised-value at rare+0x");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        guest_test(a_campaign_finds_a_one_byte_overflow),
+        guest_test(traces_part_at_a_branch_on_unset_memory),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

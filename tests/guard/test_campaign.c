@@ -74,8 +74,12 @@ static void a_static_programs_finding_needs_only_the_folder(void **state)
     const char *out = scratch_path("static");
 
     (void)state;
-    assert_contains(shell("PTORTOISE_CACHE=%s AFL_NO_AFFINITY=1 " PTORTOISE " fuzz --tracer soft -s 1 -E 100 -i %s -o %s -- " HEAP "-named @@ read_after",
-                          scratch_path("cache"), scratch_text("bang/a", "!"), out).out, "bugs 1");
+    assert_contains(shell("PTORTOISE_CACHE=%s AFL_NO_AFFINITY=1 " PTORTOISE
+                          " fuzz --tracer soft -s 1 -E 100 -i %s -o %s -- " HEAP
+                          "-named @@ read_after",
+                          scratch_path("cache"), scratch_text("bang/a", "!"), out)
+                        .out,
+                    "bugs 1");
     assert_int_equal(shell("rm -r %s", scratch_path("cache")).code, 0);
     assert_int_equal(reproduce("static"), 128 + 11);
 }

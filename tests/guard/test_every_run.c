@@ -14,8 +14,9 @@
 static const char *fuzz(const char *variables, const char *options, const char *error)
 {
     const char *out = fresh_path("out");
-    struct shell_result result = shell("%s " FUZZ " --tracer soft -s 1 -t 5000 -E 5000 %s -i %s -o %s -- " RARE " @@ %s" ONE_IN,
-                                       variables, options, FOLDER_OF("hello, world 123\n"), out, error);
+    struct shell_result result = shell(
+        "%s " FUZZ " --tracer soft -s 1 -t 5000 -E 5000 %s -i %s -o %s -- " RARE " @@ %s" ONE_IN,
+        variables, options, FOLDER_OF("hello, world 123\n"), out, error);
 
     if (result.code != 0)
         test_fail("the campaign on %s failed:\n%s", error, result.err);
@@ -26,7 +27,8 @@ static const char *fuzz(const char *variables, const char *options, const char *
 /* One line for each bug, sorted. */
 static const char *faults(const char *instance)
 {
-    return shell(PTORTOISE " triage --tracer soft %s | sed -n 's/^  fault  *//p' | sort", instance).out;
+    return shell(PTORTOISE " triage --tracer soft %s | sed -n 's/^  fault  *//p' | sort", instance)
+        .out;
 }
 
 static const char *last_crash(const char *instance)
@@ -48,7 +50,8 @@ static void finds_each_kind_in_some_layout(void **state)
 {
     static const char *const cases[][3] = {
         {"read_after", "read of 1 byte at offset 13 of a block of 13 bytes\n", "Invalid read"},
-        {"write_freed", "write of 1 byte at offset 12 of a freed block of 13 bytes\n", "Invalid write"},
+        {"write_freed", "write of 1 byte at offset 12 of a freed block of 13 bytes\n",
+         "Invalid write"},
         {"write_before", "write of 1 byte at offset -1 of a block of 13 bytes\n", NULL},
         {"read_before", "read of 1 byte at offset -1 of a block of 13 bytes\n", NULL},
         {"read_freed", "read of 1 byte at offset 12 of a freed block of 13 bytes\n", NULL},
@@ -71,7 +74,9 @@ static void does_so_without_guard_regions(void **state)
 {
     (void)state;
     assert_contains(faults(fuzz("PTORTOISE_NO_GUARD_REGIONS=1", "", "read_after")), "offset 13");
-    assert_contains(faults(fuzz("PTORTOISE_NO_GUARD_REGIONS=1", "--exec fork -E 1000", "write_freed")), "freed block");
+    assert_contains(
+        faults(fuzz("PTORTOISE_NO_GUARD_REGIONS=1", "--exec fork -E 1000", "write_freed")),
+        "freed block");
 }
 
 static void an_error_in_every_run_hides_no_other(void **state)
@@ -85,7 +90,9 @@ static void an_error_in_every_run_hides_no_other(void **state)
     (void)state;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const char *instance = fuzz("", "-E 2000", cases[i][0]);
-        assert_string_equal(faults(instance), format("read of 1 byte at offset 13 of a block of 13 bytes\n%s", cases[i][1]));
+        assert_string_equal(
+            faults(instance),
+            format("read of 1 byte at offset 13 of a block of 13 bytes\n%s", cases[i][1]));
         /* The command goes past the first error too. */
         assert_true(reproduce_last(instance) > 128);
         assert_contains(shell("tail -1 %s/crashes/README.txt", instance).out, "-0-10-0");
@@ -96,7 +103,8 @@ static void a_write_into_another_slot_is_found_unchecked(void **state)
 {
     (void)state;
     const char *instance = fuzz("", "", "into_other_block");
-    assert_int_equal(shell(RARE " %s into_other_block" ONE_IN, last_crash(instance)).code, 128 + 11);
+    assert_int_equal(shell(RARE " %s into_other_block" ONE_IN, last_crash(instance)).code,
+                     128 + 11);
 }
 
 static void a_child_has_a_heap_of_its_own(void **state)
@@ -124,20 +132,31 @@ static void a_branch_on_unset_memory_is_placed_as_valgrind_does(void **state)
     (void)state;
     assert_int_equal(count_files(fuzz("", "-E 2000", "unset"), "crashes/id*"), 0);
     const char *instance = fuzz("", "--detect unset", "unset");
-    const char *place = shell(PTORTOISE " triage --tracer soft %s | sed -n 's/^bug 1: uninitialised-value at rare+//p'", instance).out;
+    const char *place =
+        shell(PTORTOISE
+              " triage --tracer soft %s | sed -n 's/^bug 1: uninitialised-value at rare+//p'",
+              instance)
+            .out;
     /* Valgrind loads a position-independent program at 0x108000. */
-    assert_contains(valgrind("", last_crash(instance), "unset"), format("at 0x%lX:", strtoul(place, NULL, 16) + 0x108000));
+    assert_contains(valgrind("", last_crash(instance), "unset"),
+                    format("at 0x%lX:", strtoul(place, NULL, 16) + 0x108000));
     assert_int_equal(reproduce_last(instance), 1);
 }
 
 static void tmin_keeps_a_leak_and_an_unset_branch(void **state)
 {
-    static const char *const cases[][3] = {{"leaks", "leak", "keeping the memory-leak"}, {"unset", "unset", "keeping the uninitialised-value"}};
+    static const char *const cases[][3] = {{"leaks", "leak", "keeping the memory-leak"},
+                                           {"unset", "unset", "keeping the uninitialised-value"}};
 
     (void)state;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const char *small = fresh_path("small");
-        assert_contains(shell(PTORTOISE " tmin --tracer soft -t 5000 --detect %s -i %s -o %s -- " RARE " @@ %s 1", cases[i][0], scratch_text("long", "abcd"), small, cases[i][1]).err, cases[i][2]);
+        assert_contains(shell(PTORTOISE
+                              " tmin --tracer soft -t 5000 --detect %s -i %s -o %s -- " RARE
+                              " @@ %s 1",
+                              cases[i][0], scratch_text("long", "abcd"), small, cases[i][1])
+                            .err,
+                        cases[i][2]);
         assert_in_range(strlen(read_text(small)), 0, 1);
     }
 }
@@ -149,7 +168,8 @@ static double checked_share(struct rotation *rotation, unsigned cost)
 
     for (int i = 0; i < n_runs; i++) {
         enum variant variant = rotation_next(rotation);
-        n_checked += (variant == VARIANT_USUAL ? rotation_usual(rotation) : variant) != VARIANT_UNCHECKED;
+        n_checked +=
+            (variant == VARIANT_USUAL ? rotation_usual(rotation) : variant) != VARIANT_UNCHECKED;
         if (rotation_wants_cost(rotation))
             rotation_add_cost(rotation, cost, 100);
     }

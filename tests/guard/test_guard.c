@@ -195,13 +195,19 @@ static void says_where_it_cannot_work(void **state)
 
 static void works_in_programs_of_other_kinds(void **state)
 {
-    static const char *const programs[] = {HEAP "-musl", HEAP "-named", HEAP "-named-pie", HEAP "-musl-named", "/lib64/ld-linux-x86-64.so.2 " HEAP};
-    static const char *const cases[][2] = {{"none", NULL}, {"read_after", "heap-overflow at heap"}, {"write_before", "heap-underflow at heap"}, {"free_twice", "double-free at heap"}};
+    static const char *const programs[] = {HEAP "-musl", HEAP "-named", HEAP "-named-pie",
+                                           HEAP "-musl-named", "/lib64/ld-linux-x86-64.so.2 " HEAP};
+    static const char *const cases[][2] = {{"none", NULL},
+                                           {"read_after", "heap-overflow at heap"},
+                                           {"write_before", "heap-underflow at heap"},
+                                           {"free_twice", "double-free at heap"}};
 
     (void)state;
     for (size_t i = 0; i < COUNT_OF(programs) * COUNT_OF(cases); i++) {
         const char *const *what = cases[i % COUNT_OF(cases)];
-        struct shell_result result = shell(TRACE "--heap-guard queue -i %s -- %s @@ %s", scratch_text("bang", "!"), programs[i / COUNT_OF(cases)], what[0]);
+        struct shell_result result =
+            shell(TRACE "--heap-guard queue -i %s -- %s @@ %s", scratch_text("bang", "!"),
+                  programs[i / COUNT_OF(cases)], what[0]);
         assert_int_equal(result.code, what[1] ? 2 : 0);
         assert_contains(result.err, what[1] ? what[1] : "exited with 0");
         assert_null(strstr(result.err, "cannot work"));
@@ -215,11 +221,14 @@ static void the_library_needs_no_other(void **state)
     struct error err;
 
     (void)state;
-    assert_ok(guard_open(&(struct tracer_options){.target.argv = (char *[]){HEAP, NULL}}, &guard, &err), &err);
+    assert_ok(
+        guard_open(&(struct tracer_options){.target.argv = (char *[]){HEAP, NULL}}, &guard, &err),
+        &err);
     const char *tables = shell("readelf -W -d --dyn-syms %s", guard_library_path(guard)).out;
     guard_close(guard);
     assert_contains(tables, " malloc\n");
-    assert_true(!strstr(tables, "NEEDED") && !strstr(tables, "GLIBC") && !strstr(tables, "GLOBAL DEFAULT  UND"));
+    assert_true(!strstr(tables, "NEEDED") && !strstr(tables, "GLIBC") &&
+                !strstr(tables, "GLOBAL DEFAULT  UND"));
 }
 
 static void is_not_traced_and_keeps_snapshots(void **state)

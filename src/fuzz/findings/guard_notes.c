@@ -25,8 +25,13 @@ void guard_notes_add(const struct output *output, const struct guard *guard, con
         guard_library_install(&copy, &err);
     if (guard_preload(guard)->program)
         static_copy_write(guard_program_path(guard), top, &program, &err);
-    struct reproduction reproduction = {&output->manifest.target, input_path,
-                                        is_unset ? NULL : copy, .setting = *setting};
+    struct reproduction reproduction = {&output->manifest.target,
+                                        input_path,
+                                        is_unset ? NULL : copy,
+                                        *setting,
+                                        .program =
+                                            program ? program : guard_preload(guard)->program,
+                                        .is_silent = is_unset};
     char *command = reproduce_command(&reproduction);
     char *text = mem_printf("%s\n%s\n", folder_has(folder, NOTES_FILE) ? "" : heading, command);
     if (folder_append(folder, NOTES_FILE, text, strlen(text), &err))

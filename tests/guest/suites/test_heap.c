@@ -8,8 +8,11 @@
 static const char *fuzz_until_crash(const char *options, const char *error)
 {
     const char *out = fresh_path("out"), *instance = format("%s/default", out);
-    struct shell_result result = shell("AFL_BENCH_UNTIL_CRASH=1 " PTORTOISE " fuzz --tracer pt --no-solve -s 1 -t 60000 -E 200 -b %d %s -i %s -o %s -- " RARE " @@ %s 5",
-                                       HOME_CPU, options, FOLDER_OF("hello, world 123\n"), out, error);
+    struct shell_result result =
+        shell("AFL_BENCH_UNTIL_CRASH=1 " PTORTOISE
+              " fuzz --tracer pt --no-solve -s 1 -t 60000 -E 200 -b %d %s -i %s -o %s -- " RARE
+              " @@ %s 5",
+              HOME_CPU, options, FOLDER_OF("hello, world 123\n"), out, error);
 
     if (result.code != 0)
         test_fail("%s", result.err);
@@ -30,7 +33,11 @@ static void a_campaign_finds_a_one_byte_overflow(void **state)
 static void traces_part_at_a_branch_on_unset_memory(void **state)
 {
     (void)state;
-    struct shell_result result = shell(PTORTOISE " trace --tracer pt -t 60000 --heap-guard queue --detect unset -o /dev/null -i %s -- " RARE " @@ unset 1", scratch_text("input", "x"));
+    struct shell_result result = shell(
+        PTORTOISE
+        " trace --tracer pt -t 60000 --heap-guard queue --detect unset -o /dev/null -i %s -- " RARE
+        " @@ unset 1",
+        scratch_text("input", "x"));
     assert_int_equal(result.code, 2);
     assert_contains(result.err, "uninitialised-value at rare+0x");
 }

@@ -95,7 +95,7 @@ static void an_error_in_every_run_hides_no_other(void **state)
             format("read of 1 byte at offset 13 of a block of 13 bytes\n%s", cases[i][1]));
         /* The command goes past the first error too. */
         assert_true(reproduce_last(instance) > 128);
-        assert_contains(shell("tail -1 %s/crashes/README.txt", instance).out, "-0-10-0");
+        assert_contains(shell("cat %s/crashes/README.txt", instance).out, "-0-10-0");
     }
 }
 

@@ -18,7 +18,7 @@ static const char *fuzz_until_crash(const char *options, const char *error)
         test_fail("%s", result.err);
     assert_string_equal(stat_text(instance, "tracer"), "pt");
     assert_string_equal(stat_text(instance, "exec_mode"), "snapshot");
-    assert_int_equal(count_files(instance, "queue/id*"), 1);
+    assert_string_equal(stat_text(instance, "corpus_count"), "1");
     return shell("ls %s/crashes", instance).out;
 }
 

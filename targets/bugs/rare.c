@@ -17,6 +17,7 @@
 
 static volatile char sink;
 static char spare[SIZE], *early, *volatile kept;
+static size_t other_bits;
 
 /* Hides from the compiler where a pointer came from. */
 static char *veil(void *pointer)
@@ -78,6 +79,13 @@ static APART void write_freed(size_t bad)
 static APART void in_early_block(size_t bad)
 {
     sink = early[SIZE - 1 + bad];
+}
+
+/* The first error, which is the commoner, must not blind the guard to the second. */
+static APART void twice_in_early_block(size_t bad)
+{
+    in_early_block(bad & other_bits);
+    sink = early[SIZE - 1 + (bad & (other_bits % 8 == 0))];
 }
 
 static APART void endless_string(size_t bad)
@@ -166,7 +174,7 @@ static const struct {
     ERROR(read_after), ERROR(read_before), ERROR(write_before), ERROR(read_freed),
     ERROR(write_freed), ERROR(in_early_block), ERROR(endless_string), ERROR(behind_read),
     ERROR(behind_read_of_same_block), ERROR(behind_early_read), ERROR(into_other_block),
-    ERROR(in_own_heap), ERROR(leak), ERROR(unset),
+    ERROR(in_own_heap), ERROR(leak), ERROR(unset), ERROR(twice_in_early_block),
 };
 /* clang-format on */
 
@@ -183,6 +191,7 @@ int main(int argc, char **argv)
         return 2;
     uint64_t hash = (words[0] ^ words[0] >> 29) * 0x9e3779b97f4a7c15 + words[1];
     hash = (hash ^ hash >> 31) * 0xbf58476d1ce4e5b9 >> 32;
+    other_bits = hash >> 20;
     for (size_t i = 0; i < sizeof(errors) / sizeof(*errors); i++)
         if (strcmp(argv[2], errors[i].name) == 0)
             errors[i].commit(hash % strtoul(argv[3], NULL, 10) == 0);

@@ -99,6 +99,14 @@ static void an_error_in_every_run_hides_no_other(void **state)
     }
 }
 
+static void a_rare_error_hides_none_on_its_block(void **state)
+{
+    (void)state;
+    assert_string_equal(faults(fuzz("", "-E 10000", "twice_in_early_block")),
+                        "read of 1 byte at offset 13 of a block of 13 bytes\n"
+                        "read of 1 byte at offset 13 of a block of 13 bytes\n");
+}
+
 static void a_write_into_another_slot_is_found_unchecked(void **state)
 {
     (void)state;
@@ -193,6 +201,7 @@ int main(void)
         cmocka_unit_test(finds_each_kind_in_some_layout),
         cmocka_unit_test(does_so_without_guard_regions),
         cmocka_unit_test(an_error_in_every_run_hides_no_other),
+        cmocka_unit_test(a_rare_error_hides_none_on_its_block),
         cmocka_unit_test(a_write_into_another_slot_is_found_unchecked),
         cmocka_unit_test(a_child_has_a_heap_of_its_own),
         cmocka_unit_test(leaks_count_only_on_request),

@@ -55,6 +55,20 @@ void checked_runs_close(struct checked_runs *runs)
     map_free(&runs->native);
 }
 
+/* The blocks of the start-up are made once, so only a new fork server gives them a new setting. */
+static void update_start_up(struct checked_runs *runs, const struct guard_excuses *excuses)
+{
+    struct guard_control *control = runs->link.control;
+    uint64_t aligned = guard_setting(runs->crashes->guard, GUARD_END, false).aligned;
+
+    if (!guard_excuses_add_all(&runs->start_up_excuses, excuses) &&
+        control->start_up.aligned == aligned)
+        return;
+    control->start_up.aligned = aligned;
+    control->start_up.excuses = runs->start_up_excuses;
+    control->wants_restart |= runs->n_runs && (control->n_early || !control->uses_arena);
+}
+
 /*
  * A start-up that fails under the guard would be paid for in every run. So strict runs find out
  * first what it needs: alignment, excuses, or no guard at all.
@@ -68,6 +82,7 @@ static int begin(struct checked_runs *runs, struct bytes input, struct error *er
     runs->has_begun = true;
     for (int lesson = 0; lesson < 2; lesson++) {
         uint64_t n_misalignments = guard_misalignment_count(crashes->guard);
+        update_start_up(runs, &crashes->known.all);
         guard_excuse(crashes->guard, &crashes->known.all);
         if (guard_examine(crashes->guard, input, GUARD_END, timeout_ms, &verdict, err))
             return -1;
@@ -85,20 +100,6 @@ static int begin(struct checked_runs *runs, struct bytes input, struct error *er
     }
     runs->link.control->start_up.layout = GUARD_UNCHECKED;
     return 0;
-}
-
-/* The blocks of the start-up are made once, so only a new fork server gives them a new setting. */
-static void update_start_up(struct checked_runs *runs, uint64_t aligned)
-{
-    struct guard_control *control = runs->link.control;
-    const struct known_errors *known = &runs->crashes->known;
-
-    if (control->start_up.aligned == aligned && runs->known_version == known->version)
-        return;
-    control->start_up.aligned = aligned;
-    control->start_up.excuses = known->all;
-    runs->known_version = known->version;
-    control->wants_restart |= runs->n_runs && (control->n_early || !control->uses_arena);
 }
 
 /* Sizes the arena to the program, after 1, 8, 64 and so on runs. */
@@ -141,14 +142,12 @@ static int run_once(struct checked_runs *runs, const struct job *job,
 {
     struct guard_control *control = runs->link.control;
     struct guard_setting *setting = &control->setting;
-    uint64_t aligned = guard_setting(runs->crashes->guard, GUARD_END, false).aligned;
     bool revokes = job->variant == VARIANT_PATTERN;
 
-    update_start_up(runs, aligned);
     setting->layout = job->variant == VARIANT_UNCHECKED ? GUARD_UNCHECKED
                       : job->variant == VARIANT_START   ? GUARD_START
                                                         : GUARD_END;
-    setting->aligned = aligned;
+    setting->aligned = control->start_up.aligned;
     setting->patterned = job->variant == VARIANT_PATTERN;
     setting->starts_late = control->start_up.starts_late;
     setting->excuses = *excuses;
@@ -255,7 +254,9 @@ int checked_runs_run(struct checked_runs *runs, struct bytes input, enum variant
     if (is_thrifty && job.variant == VARIANT_PATTERN && runs->minds_pattern)
         job.variant = VARIANT_END;
     known->n_runs += !is_thrifty && job.variant != VARIANT_UNCHECKED;
-    if (run_once(runs, &job, is_thrifty ? &known->all : &known->standing, out, err))
+    const struct guard_excuses *excuses = is_thrifty ? &known->all : &known->standing;
+    update_start_up(runs, excuses);
+    if (run_once(runs, &job, excuses, out, err))
         return -1;
     if (out->ending.outcome != OUTCOME_CRASHED || job.variant == VARIANT_UNCHECKED)
         return 0;

@@ -17,7 +17,8 @@ struct checked_runs {
     enum variant next; /* for the next run only */
 
     bool has_begun, minds_pattern;
-    uint64_t n_runs, known_version;
+    uint64_t n_runs;
+    struct guard_excuses start_up_excuses;
     uint32_t typical_use[GUARD_SLOT_SIZES]; /* of slots, times 256 */
     struct map native;                      /* keys of symptoms that need no guard */
     struct budget reruns;

@@ -7,7 +7,7 @@ void known_errors_add(struct known_errors *known, const struct finding *finding)
 {
     uint32_t by_block = finding->excuse.allowances & (GUARD_MAY_LEAK | GUARD_MAY_READ_UNSET);
 
-    known->version += guard_excuses_add(&known->all, finding->excuse);
+    guard_excuses_add(&known->all, finding->excuse);
     guard_excuses_add(&known->standing,
                       (struct guard_excuse){finding->excuse.site, .allowances = by_block});
 }

@@ -15,8 +15,7 @@ struct known_errors {
     /* For every run: of the errors that most inputs have, and of those whose place is their block.
      */
     struct guard_excuses standing;
-    uint64_t version; /* rises when `all` changes */
-    uint64_t n_runs;  /* under the guard with no more than `standing`; their makers count them */
+    uint64_t n_runs; /* under the guard with no more than `standing`; their makers count them */
 };
 
 void known_errors_add(struct known_errors *known, const struct finding *finding);

@@ -29,7 +29,7 @@ packages_of() {
             openssl
         ;;
     suite) echo flvmeta jhead exiv2 liblouis-bin catdoc gcc make libc6-dev ;;
-    bench) echo gdb ;;
+    bench) echo gdb 7zip ;;
     guest) echo qemu-system-x86 cpio kmod xz-utils mount ;;
     package) echo dpkg-dev man-db ;;
     cluster) echo slurm-wlm munge iproute2 ;;

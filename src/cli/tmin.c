@@ -89,7 +89,7 @@ static bool is_like_first(const struct job *job, const struct run *run)
     if (run->ending.outcome != job->ending.outcome || run->ending.status != job->ending.status)
         return false;
     return run->ending.outcome == OUTCOME_TIMED_OUT ||
-           (run->quality == TRACE_COMPLETE && lacks_none(job, run->hits, &job->edges) &&
+           (run_has_usable_trace(run) && lacks_none(job, run->hits, &job->edges) &&
             lacks_none(job, &job->edges, run->hits));
 }
 

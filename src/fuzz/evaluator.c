@@ -36,6 +36,8 @@ int evaluator_calibrate(struct evaluator *evaluator, struct bytes input, const s
         out->n_with_new_edge += coverage_share_new_edge(coverage, first, again.hits);
         out->sets_record &= corpus_sets_record(corpus, again.hits);
         out->variable |= coverage_mark_unstable(coverage, first, again.hits);
+        out->n_novel += coverage_stable_novelty(coverage, again.hits) != NOVELTY_NONE;
+        hits_fill_gaps(&evaluator->first_hits, again.hits);
     }
     return 0;
 }
@@ -79,6 +81,9 @@ static int consider(struct evaluator *evaluator, struct bytes input, const struc
     if (calibration.n_sound == 0)
         return 0;
     enum novelty novelty = coverage_stable_novelty(&corpus->coverage, &evaluator->first_hits);
+    /* Among runs with gaps no edge is found to be unstable, so each of them must be new. */
+    if (evaluator->first_hits.has_gaps && calibration.n_novel < calibration.n_sound)
+        novelty = NOVELTY_NONE;
     if (2 * calibration.n_with_new_edge >= calibration.n_repeats)
         novelty = NOVELTY_EDGE;
     if (novelty == NOVELTY_NONE && !calibration.sets_record) {
@@ -160,7 +165,10 @@ int evaluate(struct evaluator *evaluator, struct bytes input, const struct origi
     struct run run;
 
     bool is_unusual = !out->path && heap_checks_vary(evaluator->checks);
-    if (metered_run(runner, input, runner->timeout_ms, &run, err))
+    runner_accept_gaps(runner->inner, !out->path);
+    int failed = metered_run(runner, input, runner->timeout_ms, &run, err);
+    runner_accept_gaps(runner->inner, false);
+    if (failed)
         return -1;
     /* A program's path may depend on where its blocks lie, so only a crash is taken from such a
      * run. */

@@ -42,6 +42,7 @@ struct calibration {
     uint64_t least_us; /* as measured */
     unsigned n_repeats, n_sound;
     unsigned n_with_new_edge; /* repeats that shared an edge which the queue lacks */
+    unsigned n_novel;         /* repeats with an edge or a bucket that it lacks */
     bool sets_record;         /* in every sound repeat */
     bool variable, seen_by_libipt;
 };

@@ -62,7 +62,7 @@ static void count_damage(struct stats *stats, const struct run *run)
     /* A run that we cut off is expected to leave a cut trace. */
     if (run->quality == TRACE_COMPLETE || run->ending.outcome == OUTCOME_TIMED_OUT)
         return;
-    stats->traces_damaged++;
+    stats->traces_damaged += !run_has_usable_trace(run);
     stats->traces_by_quality[run->quality]++;
 }
 
@@ -109,7 +109,7 @@ static void keep_mismatch(struct metered_runner *runner, struct bytes input, uin
 
 void metered_decode_with_libipt(struct metered_runner *runner, struct bytes input, struct run *run)
 {
-    bool was_complete = run->quality == TRACE_COMPLETE;
+    bool was_usable = run_has_usable_trace(run);
     struct ending ending = run->ending;
     bool agreed = runner_decode_with_libipt(runner->inner, run);
 
@@ -118,7 +118,7 @@ void metered_decode_with_libipt(struct metered_runner *runner, struct bytes inpu
     runner->libipt.spent += MIN(run->trace_size, MAX_LIBIPT_SIZE);
     if (agreed)
         return;
-    if (was_complete)
+    if (was_usable)
         count_damage(&runner->output->stats, run);
     if (runner->output->stats.decoder_mismatches < MAX_KEPT_MISMATCHES)
         keep_mismatch(runner, input, runner->output->stats.decoder_mismatches);

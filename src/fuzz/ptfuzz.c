@@ -66,6 +66,7 @@ const struct hits *ptfuzz_fold(void *ptfuzz_map, struct edge_table *table, const
     }
     hits_clear(&map->hits);
     hits_reserve(&map->hits, exact->capacity);
+    map->hits.has_gaps = exact->has_gaps;
     for (size_t i = 0; i < exact->n_touched; i++) {
         uint32_t slot = map->slot_of_edge.items[exact->touched[i]];
         if (slot != NO_SLOT)

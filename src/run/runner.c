@@ -210,7 +210,7 @@ static int run_whole(struct runner *runner, const struct job *job, bool fresh, s
 
 static bool is_comparable(const struct run *run)
 {
-    return run->quality <= TRACE_GAPPED && run->ending.outcome != OUTCOME_TIMED_OUT;
+    return run_has_usable_trace(run) && run->ending.outcome != OUTCOME_TIMED_OUT;
 }
 
 static bool are_alike(const struct run *a, const struct run *b)

@@ -14,9 +14,10 @@ struct run {
     bool seen_by_libipt;
 };
 
+/* With gaps, `hits` says that the counts are lower bounds. */
 static inline bool run_has_usable_trace(const struct run *run)
 {
-    return run->quality == TRACE_COMPLETE;
+    return run->quality <= TRACE_GAPPED;
 }
 
 /* Whether a run may count as coverage. */

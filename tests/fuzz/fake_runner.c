@@ -66,6 +66,11 @@ struct edge_table *runner_edges(const struct runner *runner)
     return runner->edges;
 }
 
+void runner_accept_gaps(struct runner *runner, bool accepts)
+{
+    (void)runner, (void)accepts;
+}
+
 int runner_run(struct runner *runner, struct bytes input, unsigned timeout_ms, struct run *out,
                struct error *err)
 {

@@ -166,7 +166,7 @@ static void a_seed_makes_a_campaign_repeatable(void **state)
 static void damaged_unless_s(struct bytes input, struct hits *hits, struct run *run)
 {
     just(hits, input.data[0], 1);
-    run->quality = input.data[0] == 's' ? TRACE_COMPLETE : 1 + input.data[0] % 3;
+    run->quality = input.data[0] == 's' ? TRACE_COMPLETE : TRACE_TRUNCATED + input.data[0] % 2;
     if (input.data[0] == 'r')
         crash(run, SIGSEGV);
 }
@@ -181,9 +181,37 @@ static void a_damaged_trace_is_never_coverage_but_its_crash_is_saved(void **stat
     assert_true(stats.edges_found == 1 && count_files(instance, "queue/*") == 1);
     assert_in_range(count_files(instance, "crashes/*"), 1, 12);
     const uint64_t *by = stats.traces_by_quality;
-    assert_true(by[TRACE_TRUNCATED] && by[TRACE_GAPPED] && by[TRACE_DESYNCED]);
-    assert_int_equal(stats.traces_damaged,
-                     by[TRACE_TRUNCATED] + by[TRACE_GAPPED] + by[TRACE_DESYNCED]);
+    assert_true(by[TRACE_TRUNCATED] && by[TRACE_DESYNCED]);
+    assert_int_equal(stats.traces_damaged, by[TRACE_TRUNCATED] + by[TRACE_DESYNCED]);
+}
+
+static unsigned percent_gapped;
+
+/* Four paths, each with 100 edges of its own. A gap takes part of the count of about ten. */
+static void four_paths_with_gaps(struct bytes input, struct hits *hits, struct run *run)
+{
+    hits_clear(hits);
+    hits->has_gaps = rng_percent(&chance, percent_gapped);
+    run->quality = hits->has_gaps ? TRACE_GAPPED : TRACE_COMPLETE;
+    for (uint32_t times = 1; times <= 100; times++) {
+        bool is_hit = hits->has_gaps && rng_percent(&chance, 10);
+        uint32_t seen = is_hit ? (uint32_t)rng_below(&chance, times) : times;
+        if (seen > 0)
+            hits_add(hits, input.data[0] % 4 * 100 + times, seen);
+    }
+}
+
+static void gaps_neither_hide_coverage_nor_fill_the_queue(void **state)
+{
+    (void)state;
+    for (percent_gapped = 33; percent_gapped <= 100; percent_gapped += 67) {
+        prepare(four_paths_with_gaps, FOLDER_OF("seed"));
+        fuzz(10000);
+        assert_int_equal(stats.edges_found, 400);
+        assert_in_range(count_files(instance, "queue/*"), 4, 6);
+        assert_true(stats.stability == 100 && stats.traces_damaged == 0);
+        assert_true(stats.traces_by_quality[TRACE_GAPPED] > 3000);
+    }
 }
 
 static void by_first_byte(struct bytes input, struct hits *hits, struct run *run)
@@ -632,6 +660,7 @@ int main(void)
         cmocka_unit_test(the_journal_tells_ancestry_and_favour),
         cmocka_unit_test(a_seed_makes_a_campaign_repeatable),
         cmocka_unit_test(a_damaged_trace_is_never_coverage_but_its_crash_is_saved),
+        cmocka_unit_test(gaps_neither_hide_coverage_nor_fill_the_queue),
         cmocka_unit_test(libipt_checks_every_entry_and_its_answer_stands),
         cmocka_unit_test(long_traces_wait_for_libipt_until_it_has_time),
         cmocka_unit_test(a_late_check_replaces_what_the_fast_engine_said),

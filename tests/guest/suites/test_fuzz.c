@@ -34,7 +34,8 @@ static const char *stat_of(const struct campaign *campaign, const char *name)
     return format("%.*s", (int)strcspn(line, "\n"), line);
 }
 
-static void assert_finds_the_crash(const char *user, const char *options, const char *exec_mode)
+static struct campaign assert_finds_the_crash(const char *user, const char *options,
+                                              const char *exec_mode)
 {
     struct campaign campaign = fuzz(user, format("--tracer pt -E 30000 %s", options));
 
@@ -48,12 +49,7 @@ static void assert_finds_the_crash(const char *user, const char *options, const 
     assert_string_equal(stat_of(&campaign, "traces_damaged"), "0");
     assert_string_equal(stat_of(&campaign, "decoder_mismatches"), "0");
     assert_int_equal(shell("cat %s/crashes/id* | " MAZE, campaign.folder).code, 128 + SIGABRT);
-}
-
-static void coverage_leads_a_plain_user_to_the_crash(void **state)
-{
-    (void)state;
-    assert_finds_the_crash(AS_USER, "--no-solve", "snapshot");
+    return campaign;
 }
 
 static void coverage_and_the_solver_lead_root_to_the_crash(void **state)
@@ -90,28 +86,32 @@ static void a_pt_that_fails_only_in_snapshots_is_not_trusted_with_them(void **st
     assert_int_equal(fuzz(AS_USER, "-E 5 --tracer pt --exec fork").result.code, 0);
 }
 
-static void overflows_add_no_coverage(void **state)
+/* A run has some tens of branches. */
+static void overflows_in_a_third_of_the_runs_hide_no_crash_and_add_no_noise(void **state)
 {
     (void)state;
-    model_set("overflow_every", 1009);
+    model_set("overflow_every", 41);
     model_set("overflows", 1000000);
-    struct campaign campaign = fuzz(AS_USER, "--no-solve -E 500");
-    assert_string_equal(stat_of(&campaign, "tracer"), "pt");
-    assert_true(model_get("overflows") < 1000000);
-    assert_string_equal(stat_of(&campaign, "stability"), "100.00%");
+    struct campaign campaign = assert_finds_the_crash(AS_USER, "--no-solve", "snapshot");
+    int n_runs = atoi(stat_of(&campaign, "execs_done"));
+    int n_gapped = atoi(stat_of(&campaign, "traces_gapped"));
+
+    print_message("%d with gaps, %s entries\n", n_gapped, stat_of(&campaign, "corpus_count"));
+    assert_in_range(n_gapped, n_runs / 4, n_runs);
     /* The seed, and one input for each step. */
     assert_in_range(atoi(stat_of(&campaign, "corpus_count")), 2, 10);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
-        guest_test(coverage_leads_a_plain_user_to_the_crash),
         guest_test(coverage_and_the_solver_lead_root_to_the_crash),
         guest_test(a_pt_that_fails_its_self_test_is_not_trusted),
         guest_test(a_pt_that_fails_only_in_snapshots_is_not_trusted_with_them),
-        guest_test(overflows_add_no_coverage),
+        guest_test(overflows_in_a_third_of_the_runs_hide_no_crash_and_add_no_noise),
     };
 
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

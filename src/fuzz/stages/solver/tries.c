@@ -44,9 +44,9 @@ bool tries_took_path(const struct tries *tries, const struct hits *path)
 {
     struct coverage *coverage = &tries->round->evaluator->corpus->coverage;
 
-    return tries->sound &&
-           (hits_equal(path, &tries->hits) ||
-            (coverage->n_unstable && coverage_same_buckets(coverage, path, &tries->hits)));
+    return tries->sound && (hits_equal(path, &tries->hits) ||
+                            ((coverage->n_unstable || path->has_gaps || tries->hits.has_gaps) &&
+                             coverage_same_buckets(coverage, path, &tries->hits)));
 }
 
 bool tries_probe(struct tries *tries, const site_list *sites, struct site_limits limits,

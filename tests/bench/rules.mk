@@ -2,10 +2,10 @@
 # LIBXDC, AFL_QEMU, XMLLINT_PLAIN and XMLLINT_AFL name peers that were built elsewhere.
 
 BENCH := $(BUILD)/tests/bench
-BENCHMARKS := execution native decode first-run queue workers sandbox guard
+BENCHMARKS := execution native decode first-run queue workers sandbox ways guard
 BENCH_PROGRAMS := $(addprefix $(BENCH)/,execution native decode queue guard)
 # The tests build them too, so that none is left behind by a change.
-TEST_FIXTURES += $(BENCH_PROGRAMS)
+TEST_FIXTURES += $(BENCH_PROGRAMS) $(BENCH)/json_ways
 
 $(BENCH)/queue: $(call objects,tests/fuzz/fake_runner.c)
 $(BENCH_PROGRAMS): $(BENCH)/%: $(BUILD)/obj/tests/bench/%.o $(LIBRARY)
@@ -15,6 +15,10 @@ $(BENCH_PROGRAMS): $(BENCH)/%: $(BUILD)/obj/tests/bench/%.o $(LIBRARY)
 $(BENCH)/fork_server.so: tests/bench/fork_server.c tests/bench/fork_server.h
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) $(WARNINGS) -O2 -fpic -shared -o $@ $< -ldl
+
+$(BENCH)/json_ways: tests/bench/json_ways.c
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(WARNINGS) -O2 -Wl,-z,now -o $@ $< -ljansson
 
 $(BENCH)/inputs: tests/stock/make-inputs.sh
 	@rm -rf $@ && mkdir -p $@ && $< $@ && cp /usr/bin/true $@/small.elf
@@ -47,6 +51,9 @@ bench-guard: $(BENCH)/guard $(PROGRAM) $(BENCH)/inputs
 
 bench-sandbox: $(PROGRAM) $(BENCH)/inputs
 	@tests/bench/sandbox.sh $^
+
+bench-ways: $(PROGRAM) $(BENCH)/json_ways
+	@tests/bench/ways.sh $^ $(RUNS)
 
 # These take 20 minutes and an hour, and so are no part of `make bench`.
 .PHONY: bench-features bench-endurance

@@ -40,3 +40,6 @@ $(WAYS)/tenant: tests/target/fixtures/tenant.c
 	@$(call TARGET_CC,$(CC)) -Wl,--dynamic-linker=/lib64/ld-other.so.2
 $(WAYS)/tree: tests/target/make-tree.sh $(WAYS)/tenant $(WAYS)/functions.so
 	@$< $@ $(filter-out $<,$^)
+
+# The guest gets the libraries of what it is given, and the driver of --call needs one of its own.
+check-guest: $(WAY_FIXTURES) $(CALL_DRIVER)

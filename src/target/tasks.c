@@ -120,9 +120,9 @@ static bool classify(struct sleeper *sleeper)
 }
 
 /* The text is "running", or "NUMBER ARGUMENT... SP PC". */
-static bool add_sleeper(struct tasks *tasks, pid_t tid, char *text)
+static bool add_sleeper(struct tasks *tasks, pid_t pid, pid_t tid, char *text)
 {
-    struct sleeper sleeper = {.tid = tid};
+    struct sleeper sleeper = {.tid = tid, .is_first = tid == pid};
     char *at = text;
 
     sleeper.call = strtol(text, &at, 10);
@@ -162,7 +162,7 @@ static bool look_at_sole(struct tasks *tasks, pid_t pid)
         close_sole(tasks);
         return false;
     }
-    if (!add_sleeper(tasks, pid, text))
+    if (!add_sleeper(tasks, pid, pid, text))
         return false;
     int64_t call = tasks->sleepers.items[0].call;
     return (call != SYS_read && call != SYS_readv && call != SYS_splice) ||
@@ -199,7 +199,7 @@ static bool look_at_task(struct tasks *tasks, pid_t pid, pid_t tid)
         return state == 'Z';
     add_children(tasks, pid, tid, 0);
     if (read_entry(pid, tid, "syscall", text, sizeof(text)))
-        return add_sleeper(tasks, tid, text);
+        return add_sleeper(tasks, pid, tid, text);
     /* A plain user may not look into a process that has asked for that. */
     bool is_closed = errno == EACCES || errno == EPERM;
     if (is_closed)

@@ -25,6 +25,7 @@ struct sleeper {
     enum sleep_kind kind;
     int64_t call; /* its number */
     uint64_t arguments[6], sp, pc;
+    bool is_first; /* of its process's threads */
 };
 
 /* Whose tasks count. */

@@ -59,6 +59,7 @@ struct execution {
     const char *why_truncated; /* static text, or NULL */
     const struct packet_stream *streams;
     size_t n_streams;
+    const int32_t *stream_tids; /* the thread that wrote each stream, or 0; NULL if none is known */
 };
 
 #endif

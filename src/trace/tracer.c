@@ -36,6 +36,7 @@ struct tracer {
     struct abandon_tally abandoned;
     struct pause pause;
     struct race race;
+    ARRAY(struct packet_stream) kept_streams;
     uint64_t restored_us; /* what the last run cost, if its process was a restored one */
 };
 
@@ -244,6 +245,7 @@ void tracer_close(struct tracer *tracer)
     if (backend && backend->ops->destroy)
         backend->ops->destroy(backend);
     startup_clear(&tracer->startup);
+    array_free(&tracer->kept_streams);
     supervisor_close(&tracer->supervisor);
     free(tracer);
 }
@@ -301,6 +303,22 @@ static enum process_result run_once(struct tracer *tracer, const struct job *job
     return result;
 }
 
+/* The edges of a server's background threads would only be noise, unless the run has crashed. */
+static void drop_background(struct tracer *tracer, struct execution *run)
+{
+    const struct client *client = tracer->supervisor.launch.client;
+
+    if (!client || !run->stream_tids || run->ending.outcome == OUTCOME_CRASHED)
+        return;
+    tracer->kept_streams.count = 0;
+    for (size_t i = 0; i < run->n_streams; i++)
+        if (!client_saw_in_background(client, run->stream_tids[i]))
+            array_push(&tracer->kept_streams, run->streams[i]);
+    run->streams = tracer->kept_streams.items;
+    run->n_streams = tracer->kept_streams.count;
+    run->stream_tids = NULL;
+}
+
 static int run_and_collect(struct tracer *tracer, const struct job *job, struct execution *out,
                            struct error *err)
 {
@@ -313,6 +331,7 @@ static int run_and_collect(struct tracer *tracer, const struct job *job, struct 
         result = run_once(tracer, job, out, err);
     if (result != PROCESS_OK || (backend->ops->collect && backend->ops->collect(backend, out, err)))
         return -1;
+    drop_background(tracer, out);
     if (out->needs_restart)
         tracer->process.root = 0;
     return 0;

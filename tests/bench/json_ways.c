@@ -36,7 +36,8 @@ static int serve(void)
         return 1;
     for (int client; (client = accept(listener, NULL, NULL)) >= 0; close(client)) {
         ssize_t size = read(client, request, sizeof(request));
-        if (size <= 0 || !json_loadb(request, (size_t)size, 0, NULL) || write(client, "ok\n", 3) < 0)
+        if (size <= 0 || !json_loadb(request, (size_t)size, 0, NULL) ||
+            write(client, "ok\n", 3) < 0)
             return 1;
     }
     return 1;

@@ -42,4 +42,6 @@ $(WAYS)/tree: tests/target/make-tree.sh $(WAYS)/tenant $(WAYS)/functions.so
 	@$< $@ $(filter-out $<,$^)
 
 # The guest gets the libraries of what it is given, and the driver of --call needs one of its own.
-check-guest: $(WAY_FIXTURES) $(CALL_DRIVER)
+check-guest: $(addprefix $(WAYS)/,functions.so server lingerer tenant-plain) $(CALL_DRIVER)
+$(WAYS)/tenant-plain: tests/target/fixtures/tenant.c
+	@$(call TARGET_CC,$(CC))

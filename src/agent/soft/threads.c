@@ -47,6 +47,7 @@ static struct thread *take_slot(void)
 static _Noreturn void start_thread(struct thread *thread)
 {
     sys(__NR_arch_prctl, ARCH_SET_GS, thread);
+    thread->request.tid = (int32_t)sys(__NR_gettid); /* tells the host whose packets follow */
     packets_begin(thread);
     runtime_resume(thread);
 }

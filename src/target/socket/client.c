@@ -61,6 +61,16 @@ void client_leave_sandbox(struct client *client)
         connection_release(&client->connection);
 }
 
+bool client_saw_in_background(const struct client *client, pid_t tid)
+{
+    for (size_t i = 0; client->waits_on_descriptors && i < client->usual.count; i++) {
+        const struct sleeper *sleeper = &client->usual.items[i];
+        if (sleeper->tid == tid)
+            return sleeper->kind == SLEEP_TIME && !sleeper->is_first;
+    }
+    return false;
+}
+
 bool client_awaits_server(const struct client *client)
 {
     return client && client->stage == CLIENT_AWAITS_SERVER;

@@ -35,6 +35,12 @@ void client_begin(struct client *client);
 enum client_news client_attend(struct client *client, struct tasks *tasks, struct task_scope scope,
                                uint64_t limit_us, struct error *err);
 
+/*
+ * Whether this thread of the last run was in a sleep before the client came, while others waited
+ * for that. What it does goes by the clock, and no run waits for it.
+ */
+bool client_saw_in_background(const struct client *client, pid_t tid);
+
 /* Whether the run has yet to find its server. This and the next are false for NULL. */
 bool client_awaits_server(const struct client *client);
 /* Whether the last run found no server, though an earlier one did. */

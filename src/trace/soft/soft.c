@@ -21,6 +21,7 @@ struct soft_backend {
     bool full;        /* some code ran natively, for lack of room */
     bool was_cleared; /* and nothing has run from the new cache yet */
     struct packet_stream streams[SLOT_COUNT];
+    int32_t tids[SLOT_COUNT];
 };
 
 static struct soft_backend *soft_of(struct backend *backend)
@@ -170,6 +171,7 @@ static int soft_collect(struct backend *backend, struct execution *out, struct e
 
     (void)err;
     out->streams = soft->streams;
+    out->stream_tids = soft->tids;
     out->n_streams = 0;
     for (uint32_t slot = 0, used = slots_in_use(soft); slot < used; slot++) {
         struct packet_stream *stream = &soft->streams[out->n_streams];
@@ -179,6 +181,7 @@ static int soft_collect(struct backend *backend, struct execution *out, struct e
             !slots_thread(&soft->slots, slot)->overrun && out->ending.outcome == OUTCOME_CRASHED)
             out->ending = (struct ending){OUTCOME_TIMED_OUT, .time_us = out->ending.time_us};
         stream->layout = layout;
+        soft->tids[out->n_streams] = slot ? slots_thread(&soft->slots, slot)->request.tid : 0;
         out->n_streams += stream->size > 0;
     }
     out->why_truncated = !whole && soft->slots.tier < SLOT_COUNT * SLOT_MOST_SIZE

@@ -1,4 +1,5 @@
-/* A function, servers, a program that never exits and another system's tree, under the pt tracer. */
+/* A function, servers, a program that never exits and another system's tree, under the pt tracer.
+ */
 #include <string.h>
 
 #include "base/memory.h"
@@ -47,17 +48,27 @@ static void a_program_that_never_exits_is_fuzzed(void **state)
 
 static struct shell_result trace(const char *options, const char *input, const char *command)
 {
-    return shell(PTORTOISE " trace -t 60000 %s -i %s %s", options, scratch_text("input", input), command);
+    return shell(PTORTOISE " trace -t 60000 %s -i %s %s", options, scratch_text("input", input),
+                 command);
 }
 
 static void edges_equal_those_of_soft(void **state)
 {
     static const char *const commands[] = {
         "--socket tcp:80 -- " WAYS "server forks 80 daemon nobody",
-        "--sysroot " WAYS "tree -- alias @@",
+        "--socket unix:/tmp/s -- " WAYS "server pool /tmp/s",
+        "--sysroot /tmp/tree -- /opt/tenant-plain @@",
     };
 
     (void)state;
+    assert_int_equal(
+        shell(
+            "mkdir -p /tmp/tree/opt/plugins /tmp/tree/etc && echo x >/tmp/tree/etc/tenant.conf && "
+            "cp --parents /lib64/ld-* /lib/*/libc.so.6 /tmp/tree && cp " WAYS
+            "tenant-plain /tmp/tree/opt && "
+            "cp " WAYS "functions.so /tmp/tree/opt/plugins")
+            .code,
+        0);
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         struct shell_result pt = trace("--tracer pt", GREETING "fine", commands[i]);
         assert_contains(pt.err, "exited with 0");

@@ -8,6 +8,8 @@
 
 /* Holds the file's path. */
 #define CALL_VARIABLE "PTORTOISE_CALL"
+/* And this that of a static program, or of its copy under the heap guard. */
+#define CALL_STATIC_VARIABLE "PTORTOISE_CALLED"
 #define CALL_GLIBC_LOADER "/lib64/ld-linux-x86-64.so.2"
 #define CALL_MUSL_LOADER "/lib/ld-musl-x86_64.so.1"
 
@@ -40,6 +42,12 @@ struct call_step {
     uint8_t n_arguments;
 };
 
+/* Of a static program, as vaddrs. A function is 0 if it has no symbol. */
+struct call_static {
+    uint64_t constructor, constructor_at; /* the last one, and the word that names it */
+    uint64_t malloc, free, exit;
+};
+
 struct call_plan {
     char library[CALL_PATH_SIZE];    /* empty if the functions are the program's */
     char input_path[CALL_PATH_SIZE]; /* empty unless the input is in a file too */
@@ -50,9 +58,10 @@ struct call_plan {
     } cells[CALL_MAX_CELLS];
     struct call_step steps[CALL_MAX_STEPS];
     unsigned n_cells, n_steps, text_size;
-    unsigned n_set_up_steps; /* those before the first that takes the input */
-    unsigned forms;          /* a bit for each enum call_input that is used */
-    uint64_t initialize;     /* the vaddr of LLVMFuzzerInitialize, or 0 */
+    unsigned n_set_up_steps;   /* those before the first that takes the input */
+    unsigned forms;            /* a bit for each enum call_input that is used */
+    uint64_t initialize;       /* the vaddr of LLVMFuzzerInitialize, or 0 */
+    struct call_static layout; /* zeroes for any other file */
     bool frees_input;
 };
 

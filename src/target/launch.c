@@ -293,7 +293,7 @@ int launch_exec(const struct launch *launch, struct launch_mode mode)
     const char *program =
         mode.preloads && launch->preload->program ? launch->preload->program : launch->path;
     if (launch->target.call)
-        program = call_prepare_exec(&launch->call, program);
+        program = call_prepare_exec(&launch->call, program, as_seen_inside(launch, program));
     set_limits(launch, mode);
     if (launch->target.sysroot)
         return execute_in_tree(launch, program);

@@ -20,12 +20,15 @@ $(TARGETS)/linked: tests/target/fixtures/linked.c $(TARGETS)/sound/libparse.so
 # For --call, --socket, --sysroot and programs that never exit.
 WAYS := $(FIXTURES)/ways
 WAY_FIXTURES := $(addprefix $(WAYS)/,functions.so functions server lingerer tenant tree)
-TEST_FIXTURES += $(WAY_FIXTURES) $(addprefix $(WAYS)/functions-,musl.so asan.so sancov.so libfuzzer)
+TEST_FIXTURES += $(WAY_FIXTURES) $(addprefix $(WAYS)/functions-,musl.so asan.so sancov.so libfuzzer \
+	static static-pie)
 
 $(WAYS)/server $(WAYS)/lingerer: $(WAYS)/%: tests/target/fixtures/%.c
 	@$(call TARGET_CC,$(CC)) -pthread
 $(WAYS)/functions: tests/target/fixtures/functions.c
 	@$(call TARGET_CC,$(CC)) -DIS_PROGRAM
+$(WAYS)/functions-static $(WAYS)/functions-static-pie: $(WAYS)/functions-%: tests/target/fixtures/functions.c
+	@$(call TARGET_CC,$(CC)) -DIS_PROGRAM -$* -u puts -u atoi
 $(WAYS)/functions.so: tests/target/fixtures/functions.c
 	@$(call TARGET_CC,$(CC)) -shared -fPIC
 $(WAYS)/functions-musl.so: tests/target/fixtures/functions.c

@@ -16,7 +16,8 @@ static const char *replayed(const char *script, const char *file)
 
 static void arguments_arrive_as_written(void **state)
 {
-    static const char *const files[] = {"functions.so", "functions", "functions-musl.so"};
+    static const char *const files[] = {"functions.so", "functions", "functions-musl.so",
+                                        "functions-static", "functions-static-pie"};
 
     (void)state;
     for (size_t i = 0; i < COUNT_OF(files); i++) {
@@ -90,6 +91,21 @@ static void every_command_takes_a_function(void **state)
          "few)\"");
 }
 
+static void a_static_program_needs_no_symbols(void **state)
+{
+    const char *address =
+        must("nm ways/functions-static | sed -n 's/ t hidden$//p' | tr -d '\\n'").out;
+
+    (void)state;
+    must("strip -o stripped ways/functions-static");
+    assert_contains(
+        must("./ptortoise trace --repeat 3 -i seeds/a --call 0x%s -- ./stripped", address).out,
+        "stripped+0x");
+    put("over", "Over");
+    assert_string_equal(kinds_of("over --call LLVMFuzzerTestOneInput -- ways/functions-static"),
+                        "heap-overflow");
+}
+
 static void mistakes_are_explained(void **state)
 {
     static const char *const cases[][3] = {
@@ -132,9 +148,13 @@ static void analyze_suggests_what_to_call(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        place_test(arguments_arrive_as_written), place_test(calls_before_the_input_are_made_once),
-        place_test(harnesses_need_no_option),    place_test(every_command_takes_a_function),
-        place_test(mistakes_are_explained),      place_test(analyze_suggests_what_to_call),
+        place_test(arguments_arrive_as_written),
+        place_test(calls_before_the_input_are_made_once),
+        place_test(harnesses_need_no_option),
+        place_test(every_command_takes_a_function),
+        place_test(a_static_program_needs_no_symbols),
+        place_test(mistakes_are_explained),
+        place_test(analyze_suggests_what_to_call),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,7 +7,7 @@ $(BUILD)/call/lib%: | build-packages
 	@mkdir -p $(@D)
 	$(CC) -shared -nostdlib -Wl,-soname,$(@F) -o $@ -x c /dev/null
 
-$(CALL_DRIVER): src/agent/call/driver.c src/agent/call/start.S $(BUILD)/call/libdl.so.2 \
+$(CALL_DRIVER): $(wildcard src/agent/call/*.[chS]) $(BUILD)/call/libdl.so.2 \
 		$(BUILD)/call/libc.so.6 src/agent/call_plan.h src/agent/core/sys.h
 	$(CC) $(LANGUAGE) $(WARNINGS) -O2 -fpic -shared -nostdlib -fno-stack-protector -U_FORTIFY_SOURCE \
 		-Wl,-z,now,-e,_start,--no-as-needed,-Bsymbolic-functions,--hash-style=both,--spare-dynamic-tags=2 \

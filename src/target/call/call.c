@@ -78,16 +78,19 @@ int call_feed(struct call *call, struct bytes input, struct error *err)
     return 0;
 }
 
-const char *call_prepare_exec(const struct call *call, const char *program)
+const char *call_prepare_exec(const struct call *call, const char *program, const char *seen_as)
 {
     const char *driver = mem_printf("/proc/%d/fd/%d", (int)getppid(), call->driver.fd);
     const char *first = getenv("LD_PRELOAD");
-    const char *last = call->callee.is_library ? call->callee.sanitizer : driver;
+    bool is_loaded = call->callee.is_library || call->callee.is_static;
+    const char *last = is_loaded ? call->callee.sanitizer : driver;
 
     putenv(mem_printf(CALL_VARIABLE "=/proc/%d/fd/%d", (int)getppid(), call->shared.fd));
     if (last[0])
         putenv(mem_printf("LD_PRELOAD=%s%s%s", first ? first : "", first ? ":" : "", last));
-    return call->callee.is_library ? driver : program;
+    if (call->callee.is_static)
+        setenv(CALL_STATIC_VARIABLE, seen_as, 1);
+    return is_loaded ? driver : program;
 }
 
 int call_check(const struct call *call, const char *path, struct error *err)

@@ -31,9 +31,9 @@ int call_feed(struct call *call, struct bytes input, struct error *err);
 
 /*
  * In the child that is to become the target, whose parent has both files: sets its environment up,
- * and returns what to execute in place of `program`.
+ * and returns what to execute in place of `program`, which the target knows as `seen_as`.
  */
-const char *call_prepare_exec(const struct call *call, const char *program);
+const char *call_prepare_exec(const struct call *call, const char *program, const char *seen_as);
 
 /* Fails if the driver has said that it cannot make the calls. */
 int call_check(const struct call *call, const char *path, struct error *err);

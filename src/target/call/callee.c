@@ -45,14 +45,8 @@ static struct callee describe(const struct image *image)
     }
     callee.is_library = header.e_type == ET_DYN && !is_pie &&
                         (has_name || !lookup_segment(elf, PT_INTERP, &loader));
+    callee.is_static = !callee.is_library && !lookup_segment(elf, PT_INTERP, &loader);
     return callee;
-}
-
-static bool is_static(const struct image *image, const struct callee *callee)
-{
-    GElf_Phdr loader;
-
-    return !callee->is_library && !lookup_segment(image_elf(image), PT_INTERP, &loader);
 }
 
 bool callee_is_harness(const char *path)
@@ -64,7 +58,7 @@ bool callee_is_harness(const char *path)
         return false;
     struct callee callee = describe(image);
     Elf *elf = image_elf(image);
-    bool result = lookup_symbol(elf, HARNESS_FUNCTION) && !is_static(image, &callee) &&
+    bool result = lookup_symbol(elf, HARNESS_FUNCTION) &&
                   (callee.is_library || lookup_symbol(elf, "LLVMFuzzerMutate"));
     image_close(image);
     return result;
@@ -118,6 +112,46 @@ static int place_steps(Elf *elf, const char *path, struct call_plan *plan, struc
     return 0;
 }
 
+/* In a position-independent program, a relocation's addend may stand in for the word. */
+static void follow_relocation(Elf *elf, struct call_static *layout)
+{
+    GElf_Shdr header;
+    GElf_Rela relocation;
+
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        bool is_table = gelf_getshdr(section, &header) && header.sh_type == SHT_RELA &&
+                        header.sh_flags & SHF_ALLOC;
+        Elf_Data *data = is_table ? elf_getdata(section, NULL) : NULL;
+        for (int i = 0; data && gelf_getrela(data, i, &relocation); i++) {
+            if (relocation.r_offset != layout->constructor_at)
+                continue;
+            layout->constructor = (uint64_t)relocation.r_addend;
+            layout->constructor_at =
+                header.sh_addr + (uint64_t)i * sizeof(Elf64_Rela) + offsetof(Elf64_Rela, r_addend);
+            return;
+        }
+    }
+}
+
+static bool read_layout(const struct image *image, struct call_static *layout)
+{
+    Elf *elf = image_elf(image);
+    GElf_Shdr header;
+
+    *layout = (struct call_static){.malloc = lookup_symbol(elf, "malloc"),
+                                   .free = lookup_symbol(elf, "free"),
+                                   .exit = lookup_symbol(elf, "exit")};
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+        if (gelf_getshdr(section, &header) && header.sh_type == SHT_INIT_ARRAY &&
+            header.sh_size >= sizeof(uint64_t))
+            layout->constructor_at = header.sh_addr + header.sh_size - sizeof(uint64_t);
+    if (!layout->constructor_at)
+        return false;
+    image_read(image, layout->constructor_at, &layout->constructor, sizeof(layout->constructor));
+    follow_relocation(elf, layout);
+    return lookup_is_code(elf, layout->constructor);
+}
+
 int callee_read(const char *file, const char *path, struct call_plan *plan, struct callee *out,
                 struct error *err)
 {
@@ -130,8 +164,10 @@ int callee_read(const char *file, const char *path, struct call_plan *plan, stru
     }
     *out = describe(image);
     int result = place_steps(image_elf(image), path, plan, err);
-    if (result == 0 && is_static(image, out)) {
-        error_set(err, "--call needs a loader, and %s is linked statically", path);
+    if (result == 0 && out->is_static && !read_layout(image, &plan->layout)) {
+        error_set(err,
+                  "--call cannot tell when %s is initialised: it is static, and has no .init_array",
+                  path);
         result = error_remedy(err, "fuzz it as a whole program; --start-at saves its start-up");
     }
     image_close(image);

@@ -8,7 +8,7 @@
 #define HARNESS_FUNCTION "LLVMFuzzerTestOneInput"
 
 struct callee {
-    bool is_library, needs_musl;
+    bool is_library, is_static, needs_musl;
     char
         sanitizer[64]; /* a run-time library of a library's that has to be loaded early; or empty */
 };

@@ -163,7 +163,8 @@ static struct task_scope scope_of(const struct supervisor *supervisor, const str
     bool is_sole = wait->is_snapshot && unseal(channel->run->abandoned) < 0;
 
     return (struct task_scope){channel->supervisor, wait->is_forked ? supervisor->news->root : 0,
-                               is_sole ? channel->control->run_pid : 0};
+                               is_sole ? channel->control->run_pid : 0,
+                               supervisor->doorbell.has_other_core};
 }
 
 /* For a run that does not end by itself. A server's time counts from its client's arrival. */

@@ -147,8 +147,18 @@ static void close_sole(struct tasks *tasks)
     tasks->sole = 0;
 }
 
-/* Nothing traces it, so only a read can show a task that is not at rest: it may wait for a disk. */
-static bool look_at_sole(struct tasks *tasks, pid_t pid)
+static bool sole_is_asleep(const struct tasks *tasks)
+{
+    char text[256];
+
+    return !read_text(tasks->sole_stat_fd, text, sizeof(text)) || state_in(text) == 'S';
+}
+
+/*
+ * Nothing traces it, so its call nearly tells all. But it may be reading from a disk, or be on its
+ * way to wake up on another core, and only its state shows that.
+ */
+static bool look_at_sole(struct tasks *tasks, pid_t pid, bool has_other_core)
 {
     char text[256];
 
@@ -158,6 +168,8 @@ static bool look_at_sole(struct tasks *tasks, pid_t pid)
         tasks->sole_call_fd = open_entry(pid, pid, "syscall");
         tasks->sole_stat_fd = open_entry(pid, pid, "stat");
     }
+    if (has_other_core && !sole_is_asleep(tasks))
+        return false;
     if (!read_text(tasks->sole_call_fd, text, sizeof(text))) {
         close_sole(tasks);
         return false;
@@ -165,8 +177,8 @@ static bool look_at_sole(struct tasks *tasks, pid_t pid)
     if (!add_sleeper(tasks, pid, pid, text))
         return false;
     int64_t call = tasks->sleepers.items[0].call;
-    return (call != SYS_read && call != SYS_readv && call != SYS_splice) ||
-           (read_text(tasks->sole_stat_fd, text, sizeof(text)) && state_in(text) == 'S');
+    return has_other_core || (call != SYS_read && call != SYS_readv && call != SYS_splice) ||
+           sole_is_asleep(tasks);
 }
 
 static uint64_t cpu_ns_of(pid_t pid)
@@ -251,7 +263,7 @@ bool tasks_are_asleep(struct tasks *tasks, struct task_scope scope)
 {
     tasks->sleepers.count = tasks->processes.count = 0;
     if (scope.sole) {
-        bool is_asleep = look_at_sole(tasks, scope.sole);
+        bool is_asleep = look_at_sole(tasks, scope.sole, scope.has_other_core);
         if (tasks->sole)
             return is_asleep;
     }

@@ -30,9 +30,10 @@ struct sleeper {
 
 /* Whose tasks count. */
 struct task_scope {
-    pid_t supervisor; /* all below it */
-    pid_t spared;     /* but for this child, the fork server; may be 0 */
-    pid_t sole;       /* unless 0, the one task that the run is known to have */
+    pid_t supervisor;    /* all below it */
+    pid_t spared;        /* but for this child, the fork server; may be 0 */
+    pid_t sole;          /* unless 0, the one task that the run is known to have */
+    bool has_other_core; /* they may run elsewhere than we do */
 };
 
 /* Zeroed at first. */

@@ -145,7 +145,7 @@ static void analyze_suggests_what_to_call(void **state)
         " json_load");
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         place_test(arguments_arrive_as_written),
@@ -157,5 +157,7 @@ int main(void)
         place_test(analyze_suggests_what_to_call),
     };
 
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -9,41 +9,43 @@
 #define WAYS FIXTURES "/ways/"
 #define GREETING "HELO\n<<next>>\nAUTH\n<<next>>\n"
 
-/* From a seed that is one bit away from the fault. */
-static void assert_finds_a_crash(const char *seed, const char *command)
+/* Every instruction is a trap here, so a campaign is short, and is handed the crashing input. */
+static void assert_is_fuzzed(const char *seed, const char *crash, const char *command)
 {
     const char *out = fresh_path("out"), *instance = format("%s/default", out);
     struct shell_result result =
-        shell("chmod 777 %s && AFL_BENCH_UNTIL_CRASH=1 " AS_USER PTORTOISE
-              " fuzz --tracer pt --no-solve -s 1 -E 5000 -G %zu -t 5000 -b %d -i %s -o %s %s",
-              scratch_path(""), strlen(seed), HOME_CPU, FOLDER_OF(seed), out, command);
+        shell("chmod 777 %s && " AS_USER PTORTOISE " fuzz --tracer pt --no-solve --heap-guard off "
+                                                   "-s 1 -E 60 -t 1000 -b %d -i %s -F %s -o %s %s",
+              scratch_path(""), HOME_CPU, FOLDER_OF(seed), FOLDER_OF(crash), out, command);
 
     if (result.code != 0)
         test_fail("%s%s", result.out, result.err);
-    print_message("%s runs\n", stat_text(instance, "execs_done"));
+    print_message("%s", result.out);
     assert_string_equal(stat_text(instance, "tracer"), "pt");
     assert_string_equal(stat_text(instance, "exec_mode"), "snapshot");
     assert_string_equal(stat_text(instance, "stability"), "100.00%");
     assert_string_equal(stat_text(instance, "traces_damaged"), "0");
     assert_true(stat_number(instance, "saved_crashes") > 0);
+    if (!strstr(command, "lingerer")) /* which has one path */
+        assert_true(count_files(instance, "queue/*src:*") > 0);
 }
 
 static void a_function_is_fuzzed(void **state)
 {
     (void)state;
-    assert_finds_a_crash("C", "-- " WAYS "functions.so");
+    assert_is_fuzzed("C", "B", "-G 8 -- " WAYS "functions.so");
 }
 
 static void a_server_is_fuzzed(void **state)
 {
     (void)state;
-    assert_finds_a_crash(GREETING " ", "--socket tcp:80 -- " WAYS "server epoll 80");
+    assert_is_fuzzed(GREETING "fine", GREETING "!", "--socket tcp:80 -- " WAYS "server epoll 80");
 }
 
 static void a_program_that_never_exits_is_fuzzed(void **state)
 {
     (void)state;
-    assert_finds_a_crash(" ", "-t 1000 -- " WAYS "lingerer poll @@");
+    assert_is_fuzzed("fine", "!", "-- " WAYS "lingerer poll @@");
 }
 
 static struct shell_result trace(const char *options, const char *input, const char *command)

@@ -7,7 +7,7 @@
 GUEST := $(BUILD)/tests/guest
 GUEST_SUITES := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/guest/suites/test_$(or $(SUITE),*).c))
 GUEST_HELPERS := $(filter-out tests/guest/suites/test_%,$(wildcard tests/guest/suites/*.c))
-GUEST_PROGRAMS := $(addprefix $(FIXTURES)/guest/,libplugin.so maze forbid-perf)
+GUEST_PROGRAMS := $(addprefix $(FIXTURES)/guest/,libplugin.so crossroads maze forbid-perf)
 
 $(GUEST_SUITES): $(BUILD)/%: $(BUILD)/obj/%.o \
 		$(call objects,$(GUEST_HELPERS) $(wildcard tests/support/*.c)) $(LIBRARY)

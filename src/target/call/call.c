@@ -88,8 +88,10 @@ const char *call_prepare_exec(const struct call *call, const char *program, cons
     putenv(mem_printf(CALL_VARIABLE "=/proc/%d/fd/%d", (int)getppid(), call->shared.fd));
     if (last[0])
         putenv(mem_printf("LD_PRELOAD=%s%s%s", first ? first : "", first ? ":" : "", last));
-    if (call->callee.is_static)
+    if (call->callee.is_static) {
         setenv(CALL_STATIC_VARIABLE, seen_as, 1);
+        unsetenv("LD_PRELOAD"); /* it is not meant for the driver: the program has its own guard */
+    }
     return is_loaded ? driver : program;
 }
 

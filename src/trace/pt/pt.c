@@ -52,6 +52,7 @@ struct pt_backend {
     struct timeline timeline;
     struct strands strands;
     ARRAY(struct packet_stream) streams;
+    ARRAY(int32_t) tids; /* of the streams, if they were parted by thread */
 };
 
 static struct pt_backend *pt_of(struct backend *backend)
@@ -250,7 +251,7 @@ static void make_streams(struct pt_backend *pt)
 
     for (size_t i = 0; i < timeline->eras.count; i++)
         has_generated |= filters_admit_generated(&pt->plan, &timeline->eras.items[i]);
-    pt->streams.count = 0;
+    pt->streams.count = pt->tids.count = 0;
     if (size == 0 || timeline->chunks.count == 0 ||
         (!timeline->several_tasks && !timeline->code_replaced && !timeline->executed &&
          !has_generated)) {
@@ -261,6 +262,7 @@ static void make_streams(struct pt_backend *pt)
     for (size_t i = 0; i < pt->strands.list.count; i++) {
         const struct strand *strand = &pt->strands.list.items[i];
         add_stream(pt, strand->packets.items, strand->packets.count, strand->era);
+        array_push(&pt->tids, (int32_t)strand->tid);
     }
 }
 
@@ -331,6 +333,7 @@ static int pt_collect(struct backend *backend, struct execution *out, struct err
 
     out->streams = pt->streams.items;
     out->n_streams = pt->streams.count;
+    out->stream_tids = pt->tids.count ? pt->tids.items : NULL;
     out->worth_repeating = learnt || grown;
     out->loaded_code |= pt->timeline.late_code.count > 0;
     out->why_truncated = why;
@@ -357,6 +360,7 @@ static void pt_destroy(struct backend *backend)
     strands_free(&pt->strands);
     array_free(&pt->streams);
     free(pt->filters);
+    array_free(&pt->tids);
     free(pt);
 }
 

@@ -14,6 +14,7 @@ static struct strand *strand_for(struct strands *strands, struct map *index, uin
     array_reserve(&strands->list, strands->list.count + 1);
     struct strand *strand = &strands->list.items[strands->list.count++];
     strand->era = era;
+    strand->tid = tid;
     stretch_begin_stream(&strand->packets);
     return strand;
 }

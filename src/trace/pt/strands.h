@@ -7,6 +7,7 @@
 /* Starts with a PSB and can be decoded alone. */
 struct strand {
     era_id era;
+    uint32_t tid;
     byte_array packets;
 };
 

@@ -14,7 +14,7 @@
 /* A slot that was made before the start point costs every fork something, and one made later costs
  * a process several times that. So a program that forks for each run gets few. */
 #define MOST_SLOTS_IF_FORKED 256
-#define SLOTS_WORTH_A_RESTART 128
+#define SLOTS_WORTH_A_RESTART 24
 
 static struct metered_runner *runner_of(const struct checked_runs *runs)
 {

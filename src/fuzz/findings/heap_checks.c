@@ -7,6 +7,12 @@
 
 /* With --detect unset, one in so many mutated inputs gets the two runs that each entry does. */
 #define UNSET_INTERVAL 8
+/*
+ * Each find renews the process, and the first unchecked run in one takes many page faults. So
+ * entries get their variants in batches, or once so many inputs have gone by.
+ */
+#define BATCH_SIZE 32
+#define BATCH_PATIENCE 512
 
 static struct metered_runner *runner_of(const struct heap_checks *checks)
 {
@@ -154,6 +160,28 @@ static int vary_entry(struct heap_checks *checks, entry_id index, struct error *
     return failed ? -1 : 0;
 }
 
+static int vary_entries(struct heap_checks *checks, struct error *err)
+{
+    struct metered_runner *runner = runner_of(checks);
+    size_t n_waiting = checks->corpus->queue.entries.count - checks->n_varied;
+    unsigned timeout_ms = runner->timeout_ms;
+    int result = 0;
+
+    if (n_waiting == 0 ||
+        (n_waiting < BATCH_SIZE && checks->n_varied && ++checks->n_waited < BATCH_PATIENCE))
+        return 0;
+    checks->n_waited = 0;
+    for (size_t n_done = 0; n_done < BATCH_SIZE && n_waiting-- && result == 0;) {
+        entry_id index = checks->n_varied++;
+        if (index < checks->n_resumed && !strict_runs_lack(&checks->strict, index))
+            continue;
+        result = corpus_entry(checks->corpus, index)->retired ? 0 : vary_entry(checks, index, err);
+        n_done++;
+    }
+    runner->timeout_ms = timeout_ms;
+    return result;
+}
+
 /* By the clock, and so not in a campaign that is to be repeatable. */
 static int measure_cost(struct heap_checks *checks, struct bytes input, const struct origin *origin,
                         struct error *err)
@@ -191,23 +219,13 @@ static int step_arena(struct heap_checks *checks, struct bytes input, const stru
         checks->told_of_space = true;
     }
     if (follow_live_blocks(checks, input, origin, err) ||
-        (is_sound && detects(checks, DETECT_UNSET) && ++checks->n_steps % UNSET_INTERVAL == 0 &&
+        (is_sound && detects(checks, DETECT_UNSET) && checks->n_steps % UNSET_INTERVAL == 0 &&
          compare_contents(checks, input, origin, err)) ||
         (is_sound && checks->wants_cost && measure_cost(checks, input, origin, err)) ||
         crashes_settle(checks->crashes, origin, err))
         return -1;
     checks->wants_cost &= !is_sound;
-    while (checks->n_varied < checks->corpus->queue.entries.count) {
-        entry_id index = checks->n_varied++;
-        /* Strict runs come later, so an entry that has had one is from before a resume. */
-        if (!strict_runs_lack(&checks->strict, index))
-            continue;
-        unsigned timeout_ms = runner->timeout_ms;
-        int result = vary_entry(checks, index, err);
-        runner->timeout_ms = timeout_ms;
-        return result;
-    }
-    return 0;
+    return vary_entries(checks, err);
 }
 
 int heap_checks_step(struct heap_checks *checks, struct bytes input, const struct origin *origin,
@@ -215,6 +233,8 @@ int heap_checks_step(struct heap_checks *checks, struct bytes input, const struc
 {
     if (!checks->guard)
         return 0;
+    if (checks->n_steps++ == 0)
+        checks->n_resumed = checks->corpus->queue.entries.count;
     return (has_arena(checks) && step_arena(checks, input, origin, err)) ||
                    strict_runs_step(&checks->strict, input, origin, err)
                ? -1
@@ -232,8 +252,8 @@ void heap_checks_finish(struct heap_checks *checks)
         return;
     if (crashes_settle(checks->crashes, &origin, &err) && !deadline_is_overdue())
         listener_warn_of(listener, &err);
-    for (entry_id index = has_arena(checks) ? checks->n_varied : 0;
-         index < checks->corpus->queue.entries.count; index++)
+    for (entry_id index = 0; !has_arena(checks) && index < checks->corpus->queue.entries.count;
+         index++)
         count += strict_runs_lack(&checks->strict, index);
     if (count)
         listener_say(listener, SEVERITY_NOTE,

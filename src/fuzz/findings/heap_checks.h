@@ -13,7 +13,8 @@ struct heap_checks {
     struct checked_runs checked;
     struct strict_runs strict;
     entry_id n_varied; /* entries that have been run in every variant */
-    uint64_t n_steps;
+    size_t n_resumed;  /* of those that were there at first, any that had a strict run are done */
+    uint64_t n_steps, n_waited;
     uint64_t live_tags[GUARD_TAG_COUNT / 64]; /* that a strict run has had its look at */
     struct hits zeroed, parted;               /* the last is a set of edges */
     bool is_sound, wants_cost;

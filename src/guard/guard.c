@@ -278,11 +278,9 @@ static int examine(struct guard *guard, struct bytes input, enum guard_layout la
 {
     struct exam exam = {guard, input, timeout_ms, patterned, err, false};
     struct guard_setting at_start = with(&exam, GUARD_START, 0);
-    uint64_t before = guard->base.aligned;
 
     *out = layout == GUARD_START ? verdict_of(run(&exam, at_start), at_start) : examine_ends(&exam);
     out->complaint = guard_control(guard)->complaint;
-    out->learned = guard->base.aligned != before;
     return exam.failed ? -1 : 0;
 }
 

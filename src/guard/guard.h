@@ -53,7 +53,6 @@ struct guard_verdict {
     struct guard_setting setting; /* that shows it */
     const struct fault *fault;    /* as in struct ending */
     uint32_t complaint;           /* as in struct guard_control */
-    bool learned;                 /* more callers get aligned blocks from now on */
 };
 
 /* Runs an input natively under the guard: once, unless something needs explaining. */

@@ -46,8 +46,8 @@ bench-queue: $(BENCH)/queue
 bench-workers: $(PROGRAM)
 	@tests/bench/workers.sh $(PROGRAM)
 
-bench-guard: $(BENCH)/guard $(PROGRAM) $(BENCH)/inputs
-	@$^ $(RUNS)
+bench-guard: $(BENCH)/guard $(BENCH)/inputs
+	@$< $(BENCH)/inputs
 
 bench-sandbox: $(PROGRAM) $(BENCH)/inputs
 	@tests/bench/sandbox.sh $^
@@ -55,14 +55,20 @@ bench-sandbox: $(PROGRAM) $(BENCH)/inputs
 bench-ways: $(PROGRAM) $(BENCH)/json_ways
 	@tests/bench/ways.sh $^ $(RUNS)
 
-# These take 20 minutes and an hour, and so are no part of `make bench`.
-.PHONY: bench-features bench-endurance
-bench-features: $(PROGRAM) $(BENCH)/inputs
-	@rm -rf $(BENCH)/features
-	@for seed in small.o image.tif text.xml; do \
-		install -D $(BENCH)/inputs/$$seed $(BENCH)/seeds/$$seed/$$seed; done
-	@SEED_FOLDERS=$(abspath $(BENCH)/seeds) $(PROGRAM) compare --discard -o $(BENCH)/features \
-		tests/bench/features.plan
+# These run whole campaigns for 10 to 60 minutes, and so are no part of `make bench`.
+BENCH_PLANS := $(patsubst tests/bench/%.plan,%,$(wildcard tests/bench/*.plan))
+.PHONY: $(BENCH_PLANS:%=bench-%) bench-endurance
+$(BENCH_PLANS:%=bench-%): bench-%: $(PROGRAM) $(BENCH)/seeds
+	@rm -rf $(BENCH)/$*
+	@SEED_FOLDERS=$(abspath $(BENCH)/seeds) $(PROGRAM) compare --discard -o $(BENCH)/$* tests/bench/$*.plan
+
+# A folder for each input.
+$(BENCH)/seeds: $(BENCH)/inputs
+	@.scripts/packages.sh install bench
+	@rm -rf $@ && for seed in $</*; do install -D -t $@/$${seed##*/} $$seed; done
+	@cd $< && mkdir ../seeds/texts.7z ../seeds/texts.tar && \
+		7zz a -mtm=off -mhc=off ../seeds/texts.7z/seed text.xml text.json >/dev/null && \
+		tar --mtime=2020-01-01 -b1 -cf ../seeds/texts.tar/seed text.xml text.json
 
 bench-endurance: $(PROGRAM) $(BENCH)/inputs
 	@tests/bench/endurance.sh $(PROGRAM) $(BENCH)/inputs $(MINUTES)

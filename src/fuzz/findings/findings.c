@@ -55,13 +55,12 @@ int findings_save_crash(struct findings *findings, struct input_meta meta, struc
     return 0;
 }
 
-int findings_save(struct findings *findings, enum saved_kind kind, struct input_meta meta,
-                  struct bytes input, struct guard_setting setting, struct error *err)
+int findings_save_hang(struct findings *findings, struct input_meta meta, struct bytes input,
+                       struct error *err)
 {
     char *name;
 
-    (void)setting;
-    if (save(findings, kind, meta, input, &name, err))
+    if (save(findings, SAVED_HANGS, meta, input, &name, err))
         return -1;
     findings->runner->output->stats.last_hang = (uint64_t)time(NULL);
     free(name);

@@ -22,8 +22,8 @@ bool findings_have(const struct findings *findings, struct bytes input);
 /* These save an input under the next id. `name` is relative to the folder; the caller frees it. */
 int findings_save_crash(struct findings *findings, struct input_meta meta, struct bytes input,
                         char **name, struct error *err);
-int findings_save(struct findings *findings, enum saved_kind kind, struct input_meta meta,
-                  struct bytes input, struct guard_setting setting, struct error *err);
+int findings_save_hang(struct findings *findings, struct input_meta meta, struct bytes input,
+                       struct error *err);
 
 /* Counts a file that was saved before, and reads it. `input` is left empty if that fails. */
 void findings_adopt(struct findings *findings, enum saved_kind kind, const struct saved_file *file,

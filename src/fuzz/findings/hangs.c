@@ -56,7 +56,7 @@ static int save_if_new(struct hangs *hangs, struct bytes input, const struct run
         return 0;
     path_set_add(known, path);
     meta.out_of_memory = run->ending.out_of_memory;
-    return findings_save(hangs->findings, SAVED_HANGS, meta, input, (struct guard_setting){0}, err);
+    return findings_save_hang(hangs->findings, meta, input, err);
 }
 
 static int run_longer(struct hangs *hangs, struct bytes input, struct run *run, struct error *err)

@@ -250,10 +250,13 @@ void heap_checks_finish(struct heap_checks *checks)
 
     if (!checks->guard)
         return;
-    if (crashes_settle(checks->crashes, &origin, &err) && !deadline_is_overdue())
+    checks->n_waited = BATCH_PATIENCE;
+    if ((crashes_settle(checks->crashes, &origin, &err) ||
+         (has_arena(checks) && vary_entries(checks, &err))) &&
+        !deadline_is_overdue())
         listener_warn_of(listener, &err);
-    for (entry_id index = 0; !has_arena(checks) && index < checks->corpus->queue.entries.count;
-         index++)
+    for (entry_id index = has_arena(checks) ? checks->n_varied : 0;
+         index < checks->corpus->queue.entries.count; index++)
         count += strict_runs_lack(&checks->strict, index);
     if (count)
         listener_say(listener, SEVERITY_NOTE,

@@ -170,10 +170,10 @@ static void afls_spellings_mean_the_same(void **state)
     (void)state;
     must("head -c 1500000 /dev/zero >seeds/a");
     const char *said =
-        must("AFL_DISABLE_TRIM=1 AFL_SKIP_CPUFREQ=1 AFL_QEMU_PERSISTENT_ADDR=0x10 " FUZZ_HERE
+        must("AFL_EXPAND_HAVOC_NOW=1 AFL_SKIP_CPUFREQ=1 AFL_QEMU_PERSISTENT_ADDR=0x10 " FUZZ_HERE
              "-M main:1/2 -G 1000 -g 0 -m 1G -p COE -E 1 -- ./bugs words @@")
             .err;
-    assert_contains(said, "warning: AFL_DISABLE_TRIM is ignored\n");
+    assert_contains(said, "warning: AFL_EXPAND_HAVOC_NOW is ignored\n");
     assert_contains(said, "warning: AFL_QEMU_PERSISTENT_ADDR is ignored; runs begin");
     assert_null(strstr(said, "CPUFREQ"));
     assert_contains(read_text(here("out/main/campaign")), "memory_mb=1024 ");

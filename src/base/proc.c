@@ -2,6 +2,7 @@
 
 #include <glob.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/file.h"
 
@@ -56,4 +57,14 @@ char *proc_read(pid_t pid, const char *name)
 
     snprintf(path, sizeof(path), "/proc/%d/%s", (int)pid, name);
     return read_text(path);
+}
+
+bool proc_catches(pid_t pid, int signal)
+{
+    char *status = proc_read(pid, "status");
+    const char *line = status ? strstr(status, "\nSigCgt:") : NULL;
+    bool catches = line && strtoull(strchr(line, ':') + 1, NULL, 16) >> (signal - 1) & 1;
+
+    free(status);
+    return catches;
 }

@@ -2,6 +2,7 @@
 #ifndef BASE_PROC_H
 #define BASE_PROC_H
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "base/array.h"
@@ -15,5 +16,7 @@ pid_list proc_descendants(pid_t ancestor);
 
 /* The text of /proc/PID/NAME, which the caller frees; or NULL if the process has gone. */
 char *proc_read(pid_t pid, const char *name);
+/* Whether it has a handler for the signal. */
+bool proc_catches(pid_t pid, int signal);
 
 #endif

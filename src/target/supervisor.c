@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/deadline.h"
+#include "base/proc.h"
 #include "target/resident.h"
 #include "target/supervisor_loop.h"
 
@@ -260,8 +261,10 @@ static enum wait_result have_heaps_checked(struct supervisor *supervisor, const 
 
     if (sole)
         sigqueue(sole, CHECK_SIGNAL, (union sigval){CHECK_AND_EXIT});
+    /* Under ptrace, even a signal that nothing catches makes epoll_wait return. */
     for (size_t i = 1; !sole && i < tasks->processes.count; i++)
-        sigqueue(tasks->processes.items[i].pid, CHECK_SIGNAL, (union sigval){CHECK_AND_SLEEP});
+        if (proc_catches(tasks->processes.items[i].pid, CHECK_SIGNAL))
+            sigqueue(tasks->processes.items[i].pid, CHECK_SIGNAL, (union sigval){CHECK_AND_SLEEP});
     wait.start_us = clock_now_us();
     wait.limit_us = CHECK_PATIENCE_US;
     return await_end(supervisor, &wait, true, err) == WAIT_FAILED ? WAIT_FAILED : WAIT_DONE;

@@ -9,7 +9,7 @@ set -eu
 kernel=$1 model=$2 command=$3
 shift 3
 TOOLS='sh cat chmod cp diff dmesg grep insmod ls mkdir mktemp mount readelf rm sed setpriv sleep tail taskset
-timeout env tr'
+timeout env tr find wc'
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

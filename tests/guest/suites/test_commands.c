@@ -43,14 +43,21 @@ static void two_workers_save_the_hang_and_the_crash(void **state)
     assert_in_range(count_files(out, "*/crashes/id*"), 1, 2);
 }
 
+/* Only pt's decoder needs the C library's code, so only it names the place of a call to that. */
+static const char *triaged_with(const char *tracer)
+{
+    const char *text = succeed(format("triage --tracer %s --no-hangs %s", tracer, out)).out;
+
+    return shell("sed 's/-> \\(libc\\|0x7f\\).*//' %s", scratch_text(tracer, text)).out;
+}
+
 static void triage_finds_the_wild_return_in_the_trace(void **state)
 {
     (void)state;
-    struct shell_result pt = succeed(format("triage --tracer pt --no-hangs %s", out));
+    const char *pt = triaged_with("pt");
 
-    assert_contains(pt.out, "return");
-    assert_string_equal(pt.out, succeed(format("triage --tracer soft --no-hangs %s", out)).out);
-    print_message("%s", pt.out);
+    assert_contains(pt, "return crossroads+0x");
+    assert_string_equal(pt, triaged_with("soft"));
 }
 
 static void report_shows_the_blocks_that_soft_shows(void **state)

@@ -86,11 +86,11 @@ static void a_pt_that_fails_only_in_snapshots_is_not_trusted_with_them(void **st
     assert_int_equal(fuzz(AS_USER, "-E 5 --tracer pt --exec fork").result.code, 0);
 }
 
-/* A run has some tens of branches. */
+/* Most runs have five or six branches. */
 static void overflows_in_a_third_of_the_runs_hide_no_crash_and_add_no_noise(void **state)
 {
     (void)state;
-    model_set("overflow_every", 41);
+    model_set("overflow_every", 15);
     model_set("overflows", 1000000);
     struct campaign campaign = assert_finds_the_crash(AS_USER, "--no-solve", "snapshot");
     int n_runs = atoi(stat_of(&campaign, "execs_done"));

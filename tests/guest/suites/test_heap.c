@@ -12,7 +12,7 @@ static const char *fuzz_until_crash(const char *options, const char *error)
         shell("AFL_BENCH_UNTIL_CRASH=1 " PTORTOISE
               " fuzz --tracer pt --no-solve -s 1 -t 60000 -E 200 -b %d %s -i %s -o %s -- " RARE
               " @@ %s 5",
-              HOME_CPU, options, FOLDER_OF("hello, world 123\n"), out, error);
+              HOME_CPU, options, FOLDER_OF("hello, world 125\n"), out, error);
 
     if (result.code != 0)
         test_fail("%s", result.err);

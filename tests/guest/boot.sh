@@ -37,13 +37,35 @@ chmod -R a+rX "$root"
 
 # The last three keep a boot on a busy host from timing its own devices out.
 options='console=ttyS0 quiet panic=-1 mitigations=off no_timer_check tsc=reliable cryptomgr.notests'
-# A Skylake by name, so that libipt's errata apply. Without ERMS, libc avoids the string
-# instructions that would trap once for every byte.
-timeout --foreground 900 qemu-system-x86_64 -accel tcg -smp 2 -m 1024 -nodefaults -nic none -display none \
-    -cpu max,vendor=GenuineIntel,family=6,model=94,stepping=3,-la57,-smap,-erms,-pku,-pks,-mpx \
-    -serial stdio -no-reboot -kernel "$kernel/vmlinuz" -initrd "$work/initrd" \
-    -append "$options ptortoise_test_guest" </dev/null |
-    sed -u 's/\r$//' | tee "$work/log" | sed -u -n '/sysrq: Power Off/d; /^guest: Linux/,/^guest: exit/p'
+
+has_booted() { grep -q '^guest: Linux' "$work/log"; }
+
+end_stuck_boot() {
+    for _ in $(seq 90); do
+        sleep 1
+        if has_booted || [ -e "$work/ended" ]; then return; fi
+    done
+    kill "$(cat "$work/pid")"
+}
+
+# Now and then QEMU's two CPUs spin for ever before the kernel has printed a line. That says nothing
+# about the command, which has not begun; one that has is never repeated.
+for attempt in 1 2 3; do
+    rm -f "$work/ended"
+    : >"$work/log"
+    end_stuck_boot &
+    # A Skylake by name, so that libipt's errata apply. Without ERMS, libc avoids the string
+    # instructions that would trap once for every byte.
+    timeout --foreground 900 qemu-system-x86_64 -accel tcg -smp 2 -m 1024 -nodefaults -nic none \
+        -cpu max,vendor=GenuineIntel,family=6,model=94,stepping=3,-la57,-smap,-erms,-pku,-pks,-mpx \
+        -display none -serial stdio -no-reboot -pidfile "$work/pid" -kernel "$kernel/vmlinuz" \
+        -initrd "$work/initrd" -append "$options ptortoise_test_guest" </dev/null |
+        sed -u 's/\r$//' | tee "$work/log" | sed -u -n '/sysrq: Power Off/d; /^guest: Linux/,/^guest: exit/p'
+    : >"$work/ended"
+    wait
+    if has_booted; then break; fi
+    echo "note: the guest did not boot at attempt $attempt" >&2
+done
 
 if grep -q 'WARNING:\|BUG:\|Oops' "$work/log" || ! grep -q '^guest: exit' "$work/log"; then
     tail -n 60 "$work/log" >&2

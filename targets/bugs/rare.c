@@ -192,6 +192,7 @@ int main(int argc, char **argv)
     uint64_t hash = (words[0] ^ words[0] >> 29) * 0x9e3779b97f4a7c15 + words[1];
     hash = (hash ^ hash >> 31) * 0xbf58476d1ce4e5b9 >> 32;
     other_bits = hash >> 20;
+    hash += hash == 0; /* which is that of zeroes, and so not rare */
     for (size_t i = 0; i < sizeof(errors) / sizeof(*errors); i++)
         if (strcmp(argv[2], errors[i].name) == 0)
             errors[i].commit(hash % strtoul(argv[3], NULL, 10) == 0);

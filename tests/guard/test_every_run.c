@@ -61,7 +61,8 @@ static void finds_each_kind_in_some_layout(void **state)
 
     (void)state;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        const char *instance = fuzz("", "", cases[i][0]);
+        /* Only one run in eight has the layout that shows a read before a block. */
+        const char *instance = fuzz("", "-E 20000", cases[i][0]);
         assert_contains(faults(instance), cases[i][1]);
         assert_int_equal(count_files(instance, "queue/id*"), 1);
         assert_true(reproduce_last(instance) > 128);
@@ -110,7 +111,7 @@ static void a_rare_error_hides_none_on_its_block(void **state)
 static void a_write_into_another_slot_is_found_unchecked(void **state)
 {
     (void)state;
-    const char *instance = fuzz("", "", "into_other_block");
+    const char *instance = fuzz("", "-E 30000", "into_other_block");
     assert_int_equal(shell(RARE " %s into_other_block" ONE_IN, last_crash(instance)).code,
                      128 + 11);
 }

@@ -174,13 +174,16 @@ struct job {
     unsigned timeout_ms;
 };
 
+/* One of tracer_run and its kin. */
+typedef int run_function(struct tracer *tracer, struct bytes input, unsigned timeout_ms,
+                         struct execution *out, struct error *err);
+
 /* Repeats the run for as long as the tracer adapts to it. */
-static int run_untruncated(struct runner *runner, const struct job *job, bool fresh,
+static int run_untruncated(struct runner *runner, const struct job *job, run_function *run,
                            struct hits *hits, struct run *out, struct error *err)
 {
     for (unsigned repeats = 0;; repeats++) {
-        if ((fresh ? tracer_run_fresh : tracer_run)(runner->tracer, job->input, job->timeout_ms,
-                                                    &runner->last, err))
+        if (run(runner->tracer, job->input, job->timeout_ms, &runner->last, err))
             return -1;
         /* A hang is too slow to repeat. */
         bool may_repeat = repeats < MAX_REPEATS && runner->last.ending.outcome != OUTCOME_TIMED_OUT;
@@ -189,12 +192,12 @@ static int run_untruncated(struct runner *runner, const struct job *job, bool fr
     }
 }
 
-static int run_whole(struct runner *runner, const struct job *job, bool fresh, struct hits *hits,
-                     struct run *out, struct error *err)
+static int run_whole(struct runner *runner, const struct job *job, run_function *run,
+                     struct hits *hits, struct run *out, struct error *err)
 {
     for (unsigned n_runs = 1;; n_runs++) {
         runner->is_merged = false;
-        if (run_untruncated(runner, job, fresh, hits, out, err))
+        if (run_untruncated(runner, job, run, hits, out, err))
             return -1;
         if (out->quality != TRACE_GAPPED || out->ending.outcome != OUTCOME_EXITED ||
             runner->accepts_gaps)
@@ -225,7 +228,7 @@ static int look_for_variation(struct runner *runner, const struct job *job, cons
 {
     *varies = false;
     for (int i = 0; i < FRESH_REPEATS && !*varies; i++) {
-        if (run_whole(runner, job, true, &runner->hits, run, err))
+        if (run_whole(runner, job, tracer_run_fresh, &runner->hits, run, err))
             return -1;
         *varies = !are_alike(run, fresh);
     }
@@ -242,7 +245,10 @@ static int rerun_fresh(struct runner *runner, const struct job *job, struct run 
     const struct run restored = *run;
     struct run fresh;
 
-    if (run_whole(runner, job, true, &runner->other_hits, &fresh, err))
+    bool forks =
+        restored.ending.outcome != OUTCOME_EXITED || snapshot_check_wants_fork(&runner->check);
+    if (run_whole(runner, job, forks ? tracer_run_fresh : tracer_run_anew, &runner->other_hits,
+                  &fresh, err))
         return -1;
     bool agreed = !is_comparable(&restored) || !is_comparable(&fresh) ||
                   are_alike(&restored, &fresh) ||
@@ -270,7 +276,7 @@ int runner_run(struct runner *runner, struct bytes input, unsigned timeout_ms, s
     const struct job job = {input, timeout_ms};
 
     runner->packets_are_gone = false;
-    if (run_whole(runner, &job, false, &runner->hits, out, err))
+    if (run_whole(runner, &job, tracer_run, &runner->hits, out, err))
         return -1;
     if (out->restored && !runner->trusts_snapshots && is_comparable(out) &&
         snapshot_check_is_due(&runner->check))

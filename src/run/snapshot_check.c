@@ -4,10 +4,19 @@
 
 #define LONGEST_INTERVAL 4096
 #define TOLERATED_FAILURES 2
+#define FIRST_FORKS 32
+#define FORK_INTERVAL 8
+
+bool snapshot_check_wants_fork(const struct snapshot_check *check)
+{
+    return check->n_made < FIRST_FORKS || check->n_made % FORK_INTERVAL == 0 || check->failures ||
+           check->runs > check->interval;
+}
 
 bool snapshot_check_record(struct snapshot_check *check, bool agreed)
 {
     check->runs = 0;
+    check->n_made++;
     check->interval = agreed ? MIN(check->interval * 2 + 1, LONGEST_INTERVAL) : 0;
     check->failures = (uint16_t)(check->failures << 1 | !agreed);
     if (__builtin_popcount(check->failures) <= TOLERATED_FAILURES)

@@ -7,6 +7,7 @@
 /* Zeroed at first. */
 struct snapshot_check {
     unsigned runs, interval;
+    uint64_t n_made;
     uint16_t failures; /* a bit for each of the latest comparisons */
     struct hits varying;
 };
@@ -16,6 +17,12 @@ static inline bool snapshot_check_is_due(struct snapshot_check *check)
 {
     return ++check->runs > check->interval;
 }
+
+/*
+ * Whether the next fresh run has to be a plain fork. Otherwise it is the first run of the next
+ * snapshot's process, which saves making a process, but cannot show a fault that all of those have.
+ */
+bool snapshot_check_wants_fork(const struct snapshot_check *check);
 
 /* Says whether to go on. A few failures are allowed, since chance can look like one. */
 bool snapshot_check_record(struct snapshot_check *check, bool agreed);

@@ -330,6 +330,13 @@ static enum process_result lose_root(struct process *process)
     return PROCESS_LOST;
 }
 
+void process_discard_restored(struct process *process)
+{
+    if (process->parked)
+        supervisor_end_run(process->supervisor, !process->forks);
+    process->parked = false;
+}
+
 enum process_result process_run(struct process *process, bool snapshot, unsigned timeout_ms,
                                 struct execution *out, struct error *err)
 {
@@ -338,10 +345,8 @@ enum process_result process_run(struct process *process, bool snapshot, unsigned
     struct wait wait = wait_for(process, run_has_ended, timeout_ms);
     struct ending *ending = &out->ending;
 
-    if (process->parked && (!snapshot || news->run_ended)) {
-        supervisor_end_run(process->supervisor, !process->forks);
-        process->parked = false;
-    }
+    if (!snapshot || news->run_ended)
+        process_discard_restored(process);
     out->restored = process->parked;
     uint64_t begun_us = clock_now_us();
     enum wait_result waited = begin_run(process, snapshot, &wait, err);

@@ -42,6 +42,8 @@ enum process_result process_settle(struct process *process, struct error *err);
 /* Needs a root. When spawning, that is used up. */
 enum process_result process_run(struct process *process, bool snapshot, unsigned timeout_ms,
                                 struct execution *out, struct error *err);
+/* The next run is then a new process's. */
+void process_discard_restored(struct process *process);
 /* Ends all that was started. */
 void process_stop(struct process *process);
 

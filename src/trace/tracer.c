@@ -386,3 +386,10 @@ int tracer_run(struct tracer *tracer, struct bytes input, unsigned timeout_ms,
     tracer->restored_us = 0;
     return run_job(tracer, &(struct job){input, timeout_ms, false}, out, err);
 }
+
+int tracer_run_anew(struct tracer *tracer, struct bytes input, unsigned timeout_ms,
+                    struct execution *out, struct error *err)
+{
+    process_discard_restored(&tracer->process);
+    return tracer_run(tracer, input, timeout_ms, out, err);
+}

@@ -64,7 +64,10 @@ const struct launch *tracer_launch(const struct tracer *tracer);
 int tracer_run(struct tracer *tracer, struct bytes input, unsigned timeout_ms,
                struct execution *out, struct error *err);
 
-/* The last input again, in a process that has seen no other. */
+/* The same in a process that has seen no other input, and that may then serve the next ones. */
+int tracer_run_anew(struct tracer *tracer, struct bytes input, unsigned timeout_ms,
+                    struct execution *out, struct error *err);
+/* The last input again, in a fork that knows nothing of snapshots. */
 int tracer_run_fresh(struct tracer *tracer, struct bytes input, unsigned timeout_ms,
                      struct execution *out, struct error *err);
 /* Takes no more snapshots: for good, or for a while if they have worked for long. */

@@ -61,8 +61,8 @@ static void finds_each_kind_in_some_layout(void **state)
 
     (void)state;
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        /* Only one run in eight has the layout that shows a read before a block. */
-        const char *instance = fuzz("", "-E 20000", cases[i][0]);
+        /* Only one run in 16 shows a read after free. */
+        const char *instance = fuzz("", "-E 30000", cases[i][0]);
         assert_contains(faults(instance), cases[i][1]);
         assert_int_equal(count_files(instance, "queue/id*"), 1);
         assert_true(reproduce_last(instance) > 128);

@@ -197,6 +197,30 @@ static void chance_is_not_held_against_snapshots(void **state)
     risky_list_free(risky);
 }
 
+static void most_checks_leave_their_process_to_the_next_run(void **state)
+{
+    const struct tracer_options options = {.kind = TRACER_SOFT,
+                                           .exec_mode = EXEC_SNAPSHOT,
+                                           .target.argv = traced_argv("pie plain @@")};
+    const struct bytes input = {(uint8_t *)PLAIN_INPUT, sizeof(PLAIN_INPUT)};
+    struct runner *runner = NULL;
+    struct error err;
+    struct run run;
+    int n_kept = 0;
+
+    (void)state;
+    assert_ok(runner_open(&options, NULL, &runner, &err), &err);
+    for (int i = 0; i < 144; i++) {
+        assert_ok(runner_run(runner, input, PATIENCE_MS, &run, &err), &err);
+        n_kept += i >= 64 && run.restored;
+        assert_ok(runner_run(runner, input, PATIENCE_MS, &run, &err), &err);
+        assert_ok(runner_rerun_fresh(runner, input, PATIENCE_MS, &run, &err), &err);
+        assert_false(run.restored);
+    }
+    assert_int_equal(n_kept, 70);
+    runner_close(runner);
+}
+
 static struct shell_result repeat(const char *options, const char *program, const char *rest)
 {
     return shell(PTORTOISE " trace --tracer soft --repeat 30 --writable %s -i %s %s -- %s %s",
@@ -248,6 +272,7 @@ int main(void)
         cmocka_unit_test(auto_takes_forks_where_they_are_faster),
         cmocka_unit_test(snapshots_that_have_worked_for_long_are_tried_again),
         cmocka_unit_test(chance_is_not_held_against_snapshots),
+        cmocka_unit_test(most_checks_leave_their_process_to_the_next_run),
         cmocka_unit_test(auto_steps_down_and_says_why),
         cmocka_unit_test(a_check_drops_no_crash),
         cmocka_unit_test(a_bad_start_point_is_explained),

@@ -9,6 +9,8 @@
 /* What a new process stands for in a repeatable campaign. */
 #define MODEL_RERUN_US 1000
 #define LESSON_SLOWDOWN 3
+/* Closing freed slots takes two system calls for each, which doubles the time of a short run. */
+#define REVOKE_INTERVAL 3
 #define NULL_REACH 65536
 #define NEAR_PAGE_EDGE 64
 /* A slot that was made before the start point costs every fork something, and one made later costs
@@ -142,7 +144,7 @@ static int run_once(struct checked_runs *runs, const struct job *job,
 {
     struct guard_control *control = runs->link.control;
     struct guard_setting *setting = &control->setting;
-    bool revokes = job->variant == VARIANT_PATTERN;
+    bool revokes = job->variant == VARIANT_PATTERN && runs->n_runs % REVOKE_INTERVAL == 0;
 
     setting->layout = job->variant == VARIANT_UNCHECKED ? GUARD_UNCHECKED
                       : job->variant == VARIANT_START   ? GUARD_START
@@ -151,9 +153,10 @@ static int run_once(struct checked_runs *runs, const struct job *job,
     setting->patterned = job->variant == VARIANT_PATTERN;
     setting->starts_late = control->start_up.starts_late;
     setting->excuses = *excuses;
-    control->first_revoked =
-        revokes ? 1 + runs->n_runs % (control->n_frees / GUARD_MAX_REVOKED + 1) * GUARD_MAX_REVOKED
-                : 0;
+    control->first_revoked = revokes ? 1 + runs->n_runs / REVOKE_INTERVAL %
+                                               (control->n_frees / GUARD_MAX_REVOKED + 1) *
+                                               GUARD_MAX_REVOKED
+                                     : 0;
     control->complaint = control->n_frees = 0;
     memset(control->used, 0, sizeof(control->used));
     if (runner_run(runner_of(runs)->inner, job->input, job->timeout_ms, out, err))

@@ -11,7 +11,7 @@
 #define HEAD_START_US 4000000
 /* With `auto`, the share grows by its first size for each so many entries that wait, up to a limit.
  */
-#define BACKLOG_STEP 1024
+#define BACKLOG_STEP 4096
 #define MOST_STEPS 4
 #define MOST_DECLINED 16
 #define MOST_SETS 65536

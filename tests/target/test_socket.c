@@ -17,17 +17,13 @@
 static const struct server {
     const char *socket, *arguments, *mode;
 } servers[] = {
-    {"tcp:80", "blocking 80", "snapshot"},
-    {"tcp:8080", "select ::8080", "snapshot"},
-    {"unix:s", "poll s", "snapshot"},
-    {"tcp:80", "epoll 80 nobody", "snapshot"},
-    {"tcp:80", "napping 80", "snapshot"},
-    {"udp:53", "datagrams 53", "snapshot"},
-    {"unix:@s", "datagrams @s", "snapshot"},
-    {"tcp:80", "threads 80", "fork"},
-    {"tcp:80", "pool 80", "fork"},
-    {"tcp:80", "prefork 80", "fork"},
-    {"tcp:80", "forks 80 daemon nobody", "fork"},
+    {"tcp:80", "blocking 80", "snapshot"},      {"tcp:8080", "select ::8080", "snapshot"},
+    {"unix:s", "poll s", "snapshot"},           {"tcp:80", "epoll 80 nobody", "snapshot"},
+    {"tcp:80", "select 80 notice", "snapshot"}, {"tcp:80", "poll 80 notice", "snapshot"},
+    {"tcp:80", "epoll 80 notice", "snapshot"},  {"tcp:80", "napping 80", "snapshot"},
+    {"udp:53", "datagrams 53", "snapshot"},     {"unix:@s", "datagrams @s", "snapshot"},
+    {"tcp:80", "threads 80", "fork"},           {"tcp:80", "pool 80", "fork"},
+    {"tcp:80", "prefork 80", "fork"},           {"tcp:80", "forks 80 daemon nobody", "fork"},
 };
 
 static const char *command_of(const struct server *server)

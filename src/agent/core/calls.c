@@ -2,12 +2,17 @@
 
 #include <fcntl.h>
 #include <linux/prctl.h>
+#include <poll.h>
 #include <sys/mman.h>
+#include <sys/select.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "agent/core/agent.h"
 #include "agent/core/sys.h"
+
+/* More than these are a loop over something that is always ready. */
+#define MOST_EARLY_WAITS 64
 
 enum trait {
     PLAIN = 1,
@@ -164,6 +169,43 @@ static bool may_bring_client(uint64_t fd)
     return family != AF_NETLINK;
 }
 
+static bool is_readable(uint64_t fd)
+{
+    struct pollfd wanted = {(int)fd, POLLIN, 0};
+
+    return sys(__NR_poll, &wanted, 1, 0) > 0 && wanted.revents & POLLIN;
+}
+
+static bool has_readable(const fd_set *set, int count)
+{
+    for (int fd = 0; set && fd < count && fd < FD_SETSIZE; fd++)
+        if (set->fds_bits[fd / NFDBITS] >> fd % NFDBITS & 1 && is_readable((uint64_t)fd))
+            return true;
+    return false;
+}
+
+/*
+ * Whether a wait would end at once. No client has come yet, so that is for a message which the
+ * server has sent to itself. Forks share such a pipe: only the first run would get the message.
+ */
+static bool has_own_news(const uint64_t *regs)
+{
+    static int n_waits;
+
+    if (++n_waits > MOST_EARLY_WAITS)
+        return false;
+    switch (regs[RAX]) {
+    case __NR_poll:
+    case __NR_ppoll:
+        return sys(__NR_poll, regs[RDI], regs[RSI], 0) > 0;
+    case __NR_select:
+    case __NR_pselect6:
+        return has_readable((const fd_set *)regs[RSI], (int)regs[RDI]);
+    default:
+        return is_readable(regs[RDI]);
+    }
+}
+
 /* A set-up may make files, pipes and sockets once for all runs, but must stop before it waits. */
 static bool may_set_up(const uint64_t *regs, unsigned trait)
 {
@@ -177,7 +219,16 @@ static bool may_set_up(const uint64_t *regs, unsigned trait)
     case __NR_readv:
     case __NR_recvfrom:
     case __NR_recvmsg:
-        return !may_bring_client(regs[RDI]);
+        return !may_bring_client(regs[RDI]) || has_own_news(regs);
+    case __NR_poll:
+        return !is_exception(regs) || has_own_news(regs);
+    case __NR_ppoll:
+    case __NR_select:
+    case __NR_pselect6:
+    case __NR_epoll_wait:
+    case __NR_epoll_pwait:
+    case __NR_epoll_pwait2:
+        return has_own_news(regs);
     case __NR_prctl:
         return (int)regs[RDI] != PR_SET_SECCOMP;
     default:

@@ -21,6 +21,7 @@ packages_of() {
         echo afl++ gnuplot-nox tmux procps gdb iproute2
         echo musl-tools valgrind
         echo chromium zsh groff-base
+        command -v ld.gold >/dev/null || echo binutils-gold # apart from binutils since Debian 13
         ;;
     stock) # the programs of tests/stock
         echo perl python3-minimal mawk lua5.4 luajit tcl8.6 bc jq sqlite3 bzip2 xz-utils zstd lz4 \

@@ -100,7 +100,7 @@ static void reading_stops_at_the_limit(void **state)
 
     (void)state;
     assert_ok(file_read(path, 5, &bytes, &err), &err);
-    assert_string_equal(bytes.data, "12345");
+    assert_string_equal((char *)bytes.data, "12345");
     free(bytes.data);
     assert_int_equal(file_read(path, 4, &bytes, &err), -1);
     assert_contains(err.cause, "larger than the limit");

@@ -130,6 +130,8 @@ static bool fits(struct code *code, uint64_t vaddr, const struct insn *insn)
             return false;
     if (insn->kind != INSN_CALL && insn->kind != INSN_BRANCH && insn->kind != INSN_JUMP)
         return true;
+    if (insn->target == 0) /* an absent weak function */
+        return true;
     const struct image_segment *segment = image_segment_at(image, insn->target);
     if (!segment || !segment->executable)
         return code->facts.is_dump;

@@ -154,8 +154,8 @@ static void the_least_recently_used_entry_goes_first(void **state)
     (void)state;
     assert_false(is_cached(files[0], NULL));
     long size = strtol(shell("cat '%s'/* | wc -c", folder).out, NULL, 10);
-    assert_in_range(size, 1 << 20, 3 << 19);
-    setenv("PTORTOISE_CACHE_MB", "3", 1);
+    assert_in_range(size, 1 << 20, 4 << 20);
+    setenv("PTORTOISE_CACHE_MB", format("%ld", (2 * size >> 20) + 1), 1); /* room for two */
     shell("cd '%s'; head -c 9000000 /dev/zero >notes.txt; touch -d 2001-01-01 notes.txt", folder);
     shell("cd '%s'; %s", folder, age);
     assert_false(is_cached(files[1], NULL));

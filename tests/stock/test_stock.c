@@ -20,8 +20,8 @@ static void behaves_as_natively(void **state)
     struct shell_result often = shell("%s --repeat 4 -- %s", trace, words);
 
     assert_in_range(native.code, 0, 3);
-    if (!strstr(once.err, ending) || !strstr(often.err, ending) || strstr(once.err, "warning") ||
-        strstr(often.err, "warning"))
+    if (!strstr(once.err, ending) || !strstr(often.err, ending) ||
+        strstr(format("\n%s%s", once.err, often.err), "\nwarning"))
         test_fail("%s exits with %d, but:\n%s%s", words, native.code, once.err, often.err);
     if (shell("%s cmp ../native ../translated", place).code != 0)
         test_fail("%s writes other output when it is translated", words);

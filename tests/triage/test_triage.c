@@ -159,6 +159,8 @@ static void flvmeta_has_two_bugs_by_four_paths(void **state)
     const char *folder = scratch_path("flv");
 
     (void)state;
+    if (!strstr(shell("flvmeta --version").out, " 1.2.1"))
+        skip(); /* Debian 13 has a version in which they are fixed */
     for (size_t i = 0; i < COUNT_OF(tags); i++)
         shell("mkdir -p %s && printf "
               "'FLV\\1\\5\\0\\0\\0\\11\\0\\0\\0\\0\\22\\0\\0\\40\\0\\0\\0\\0\\0\\0"

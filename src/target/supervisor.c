@@ -308,7 +308,8 @@ void supervisor_end_run(struct supervisor *supervisor, bool root)
     _Atomic uint32_t *doorbell = &supervisor->channel.run->doorbell;
     uint64_t start_us = clock_now_us();
 
-    for (uint32_t rung = *doorbell; !news->run_ended && !news->root_ended && is_alive(supervisor);
+    for (uint32_t rung = *doorbell;
+         news->root && !news->run_ended && !news->root_ended && is_alive(supervisor);
          rung = *doorbell) {
         bool is_overdue = clock_now_us() - start_us > KILL_PATIENCE_US;
         supervisor_kill(supervisor, root || supervisor->channel.control->failure || is_overdue);

@@ -33,9 +33,10 @@ static struct wait wait_for(const struct process *process,
                          process->backend->ops->serve ? serve : NULL, .context = process->backend};
 }
 
+/* The agent may be ahead of the supervisor that let it go, which an exec would need again. */
 static bool is_ready(const struct supervisor *supervisor)
 {
-    return supervisor->channel.control->ready;
+    return supervisor->channel.control->ready && !supervisor->news->is_observing;
 }
 
 static bool run_has_ended(const struct supervisor *supervisor)

@@ -3,10 +3,13 @@
  * no packets, is the one that the pt tracer uses.
  */
 #include <dirent.h>
+#include <dlfcn.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -251,6 +254,51 @@ static void a_late_kill_spares_the_next_run(void **state)
     supervisor_close(&supervisor);
 }
 
+static useconds_t delay_after_detach_us;
+
+/* Stands in for libc's, to hold up the supervisor as a busy machine may. */
+long ptrace(enum __ptrace_request request, ...)
+{
+    long (*real)(enum __ptrace_request, ...) = dlsym(RTLD_NEXT, "ptrace");
+    va_list list;
+
+    va_start(list, request);
+    pid_t pid = va_arg(list, pid_t);
+    void *address = va_arg(list, void *), *data = va_arg(list, void *);
+    va_end(list);
+    long result = real(request, pid, address, data);
+    if (request == PTRACE_DETACH && delay_after_detach_us)
+        usleep(delay_after_detach_us);
+    return result;
+}
+
+static void an_exec_is_followed_however_slow_the_supervisor(void **state)
+{
+    (void)state;
+    delay_after_detach_us = 100000;
+    for (int index = 0; index < WAYS; index++) {
+        struct tracer *tracer = traced_open("pie exec @@", way(index));
+        require_ending(tracer, "exec", CRASHING_INPUT, OUTCOME_CRASHED, SIGSEGV);
+        tracer_close(tracer);
+    }
+    delay_after_detach_us = 0;
+}
+
+static void a_supervisor_that_started_nothing_has_no_run_to_end(void **state)
+{
+    struct supervisor supervisor = {.launch.target.argv = traced_argv("/usr/bin/true")};
+    struct error err;
+
+    (void)state;
+    assert_ok(supervisor_open(&supervisor, &err), &err);
+    assert_non_null(supervisor_prepare(&supervisor, &err));
+    alarm(PATIENCE_MS / 1000);
+    supervisor_end_run(&supervisor, true);
+    alarm(0);
+    assert_false(supervisor.news->root_ended);
+    supervisor_close(&supervisor);
+}
+
 static long host_waits(void)
 {
     struct rusage usage;
@@ -430,6 +478,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(transactions_abort_and_rseq_is_refused),
         cmocka_unit_test(branches_between_mappings_do_not_call_on_the_host),
         cmocka_unit_test(a_late_kill_spares_the_next_run),
+        cmocka_unit_test(an_exec_is_followed_however_slow_the_supervisor),
+        cmocka_unit_test(a_supervisor_that_started_nothing_has_no_run_to_end),
         cmocka_unit_test(a_full_cache_is_emptied),
         cmocka_unit_test(threads_before_the_entry_point_need_spawning),
         cmocka_unit_test(wild_writes_spoil_no_later_run),

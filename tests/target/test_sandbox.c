@@ -237,6 +237,9 @@ static void a_run_is_stopped_at_2_gib_and_its_input_kept(void **state)
 static void every_command_works_under_a_clusters_limits(void **state)
 {
     (void)state;
+#ifdef __SANITIZE_ADDRESS__
+    skip(); /* its shadow memory needs terabytes of address space */
+#endif
     put("in/a", "segfault");
     put("in/b", "overflow");
     must("prlimit --as=8000000000 --fsize=10000000000 sh -ec '"

@@ -97,16 +97,17 @@ static void mark_start_point(void)
 static char *copy_input(enum call_input form)
 {
     bool is_string = form == CELL_STRING;
+    size_t size = file->size;
 
     if (!(plan.forms >> form & 1))
         return NULL;
-    char *copy = allocate(file->size + is_string);
-    if (!copy && file->size + is_string)
+    char *copy = allocate(size + is_string);
+    if (!copy && (size || is_string))
         sys_exit(EXIT_CANNOT_CALL);
-    if (file->size)
-        memcpy(copy, file->input, file->size);
+    if (size)
+        memcpy(copy, file->input, size);
     if (is_string)
-        copy[file->size] = '\0';
+        copy[size] = '\0';
     cells[form] = (uint64_t)copy;
     return copy;
 }

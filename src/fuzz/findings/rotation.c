@@ -29,11 +29,11 @@ enum variant rotation_usual(const struct rotation *rotation)
 static uint64_t burst_length(const struct rotation *rotation)
 {
     uint64_t length = MIN(2 + rotation->n_runs / RUNS_PER_BURST_RUN, LONGEST_BURST);
-    double n_checked = (double)(length * (COUNT_OF(turns) - 1));
+    uint64_t n_checked = length * (COUNT_OF(turns) - 1);
 
     if (!rotation->is_dear || turns[rotation->turn] != VARIANT_UNCHECKED)
         return length;
-    return (uint64_t)(n_checked * ((rotation->cost - 1) / DEAR_OVERHEAD - 1));
+    return (uint64_t)((double)n_checked * ((rotation->cost - 1) / DEAR_OVERHEAD - 1));
 }
 
 enum variant rotation_next(struct rotation *rotation)

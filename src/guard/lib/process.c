@@ -263,9 +263,10 @@ static void on_check_signal(int signal, siginfo_t *info)
     if (order != CHECK_AND_EXIT && order != CHECK_AND_SLEEP)
         return;
     ptortoise_guard_check();
-    while (order == CHECK_AND_SLEEP)
+    if (order == CHECK_AND_EXIT)
+        sys_exit(0);
+    for (;;)
         sys(__NR_pause);
-    sys_exit(0);
 }
 
 __attribute__((naked)) static void return_from_signal(void)
@@ -336,7 +337,7 @@ __attribute__((destructor)) static void finish(void)
     check_heap(true);
 }
 
-/* NOLINTBEGIN(bugprone-reserved-identifier) */
+/* NOLINTBEGIN(bugprone-reserved-identifier,readability-redundant-declaration) */
 EXPORTED _Noreturn void _exit(int status);
 EXPORTED _Noreturn void _Exit(int status) __attribute__((alias("_exit")));
 
@@ -346,4 +347,4 @@ void _exit(int status)
     check_heap(!libc_iterate);
     sys_exit(status);
 }
-/* NOLINTEND(bugprone-reserved-identifier) */
+/* NOLINTEND(bugprone-reserved-identifier,readability-redundant-declaration) */

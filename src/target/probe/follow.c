@@ -38,6 +38,7 @@ static void forget_task(struct follower *follower, pid_t tid)
 {
     struct followed_task *task = find_task(follower, tid);
 
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it takes the moved task for this one */
     array_free(&task->placements.ranges);
     *task = follower->tasks.items[--follower->tasks.count];
 }

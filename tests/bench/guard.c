@@ -33,7 +33,7 @@ static const struct program {
     {"small.o", {"readelf", "-a", "@@"}},
     {"image.tif", {"tiffinfo", "-D", "@@"}},
     {"text.xml", {"xmllint", "--nonet", "@@"}},
-    {"text.asm", {"nasm", "-felf64", "-o/dev/null", "@@"}},
+    {"text.asm", {"nasm", "-felf64", "-oout.o", "@@"}},
 };
 
 struct contender {

@@ -54,6 +54,15 @@ static void without_mending_a_checksum_stands(void **state)
     assert_int_equal(figure(out, "mend_execs"), 0);
 }
 
+static void a_marker_of_zeroes_and_ones_is_no_checksum(void **state)
+{
+    const char *out = campaign("marker", "-E 1500");
+
+    (void)state;
+    assert_true(figure(out, "mend_execs") > 0);
+    assert_int_equal(figure(out, "most_checksums"), 0);
+}
+
 /* Of the check whose line has this text. */
 static double share_rejected(const char *out, const char *text)
 {
@@ -175,6 +184,7 @@ int main(void)
         cmocka_unit_test(faults_behind_checksums_and_lengths_are_found),
         cmocka_unit_test(widened_and_folded_keywords_are_solved),
         cmocka_unit_test(without_mending_a_checksum_stands),
+        cmocka_unit_test(a_marker_of_zeroes_and_ones_is_no_checksum),
         cmocka_unit_test(most_inputs_are_mended_and_the_report_says_what_was_learnt),
         cmocka_unit_test(the_report_names_a_check_that_cannot_be_mended),
         cmocka_unit_test(fields_survive_a_resume),

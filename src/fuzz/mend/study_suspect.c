@@ -217,6 +217,16 @@ static size_t find_ranges(struct study *study, const struct layout_field *theory
     return count;
 }
 
+/* Files are full of 0x00 and 0xff, and short runs of those have checksums made of the same. */
+static bool is_self_evident(const struct study *study, const struct layout_field *theory)
+{
+    size_t n_common = 0;
+
+    for (size_t at = theory->at; at < theory->at + theory->width; at++)
+        n_common += study->input.data[at] == 0 || study->input.data[at] == UINT8_MAX;
+    return study->input.size <= SELF_EVIDENT_SIZE && n_common < 2;
+}
+
 static bool try_theory(struct inquiry *inquiry, struct layout_field theory, uint32_t covered)
 {
     struct study *study = inquiry->study;
@@ -231,7 +241,7 @@ static bool try_theory(struct inquiry *inquiry, struct layout_field theory, uint
                 continue;
             stretch(inquiry, &theory, &theory.start, range->first);
             stretch(inquiry, &theory, &theory.end, range->last);
-        } else if (study->input.size > SELF_EVIDENT_SIZE &&
+        } else if (!is_self_evident(study, &theory) &&
                    !has_passed(inquiry, run_flipped(inquiry, theory.end - 1, FLIP, &theory))) {
             continue;
         }

@@ -32,11 +32,12 @@ static const struct {
     {"guard-start", GUARD_START, true},
 };
 
+/* Bits, as every run tests all its edges for two of them. */
 enum edge_state {
-    EDGE_UNWEIGHED,
-    EDGE_PLAIN,
-    EDGE_SENSITIVE,
-    EDGE_CHECKED, /* and sensitive */
+    EDGE_UNWEIGHED = 0,
+    EDGE_PLAIN = 1,
+    EDGE_SENSITIVE = 2,
+    EDGE_CHECKED = 4, /* and sensitive */
 };
 
 static struct metered_runner *runner_of(const struct strict_runs *runs)
@@ -240,7 +241,10 @@ static bool has_unchecked_edges(struct strict_runs *runs, const struct hits *hit
     bool found = false;
 
     for (size_t i = 0; i < hits->n_touched; i++) {
-        uint8_t *state = state_of(runs, hits->touched[i]);
+        edge_id edge = hits->touched[i];
+        if (edge < runs->edges.count && runs->edges.items[edge] & (EDGE_PLAIN | EDGE_CHECKED))
+            continue;
+        uint8_t *state = state_of(runs, edge);
         if (*state == EDGE_SENSITIVE) {
             *state = EDGE_CHECKED;
             found = true;

@@ -32,12 +32,11 @@ static const struct {
     {"guard-start", GUARD_START, true},
 };
 
-/* Bits, as every run tests all its edges for two of them. */
 enum edge_state {
-    EDGE_UNWEIGHED = 0,
-    EDGE_PLAIN = 1,
-    EDGE_SENSITIVE = 2,
-    EDGE_CHECKED = 4, /* and sensitive */
+    EDGE_UNWEIGHED,
+    EDGE_PLAIN,
+    EDGE_SENSITIVE,
+    EDGE_CHECKED, /* and sensitive */
 };
 
 static struct metered_runner *runner_of(const struct strict_runs *runs)
@@ -216,15 +215,13 @@ static double entry_share(const struct strict_runs *runs)
            (runner_of(runs)->options->heap_guard == GUARD_AUTO ? 1 + MIN(steps, MOST_STEPS) : 1);
 }
 
-static uint8_t *state_of(struct strict_runs *runs, edge_id edge)
+static uint8_t *weigh(struct strict_runs *runs, edge_id edge)
 {
     const struct campaign_options *options = runs->corpus->options;
 
     while (runs->edges.count <= edge)
         array_push(&runs->edges, (uint8_t)EDGE_UNWEIGHED);
     uint8_t *state = &runs->edges.items[edge];
-    if (*state != EDGE_UNWEIGHED)
-        return state;
     *state = EDGE_PLAIN;
     for (int metric = 0; metric < METRIC_COUNT; metric++)
         if ((options->accounting == ACCOUNTING_ALL ||
@@ -235,16 +232,20 @@ static uint8_t *state_of(struct strict_runs *runs, edge_id edge)
     return state;
 }
 
+static inline uint8_t *state_of(struct strict_runs *runs, edge_id edge)
+{
+    bool is_weighed = edge < runs->edges.count && runs->edges.items[edge] != EDGE_UNWEIGHED;
+
+    return is_weighed ? &runs->edges.items[edge] : weigh(runs, edge);
+}
+
 /* Counts them as checked. */
 static bool has_unchecked_edges(struct strict_runs *runs, const struct hits *hits)
 {
     bool found = false;
 
     for (size_t i = 0; i < hits->n_touched; i++) {
-        edge_id edge = hits->touched[i];
-        if (edge < runs->edges.count && runs->edges.items[edge] & (EDGE_PLAIN | EDGE_CHECKED))
-            continue;
-        uint8_t *state = state_of(runs, edge);
+        uint8_t *state = state_of(runs, hits->touched[i]);
         if (*state == EDGE_SENSITIVE) {
             *state = EDGE_CHECKED;
             found = true;

@@ -90,7 +90,7 @@ static void saves_and_marks_each_kind_of_finding(void **state)
 
     (void)state;
     succeeds(shell("AFL_CRASH_EXITCODE=7 AFL_HANG_TMOUT=300 " FUZZ
-                   " -i %s -o '%s' -F %s -E 60 --exec fork --no-sandbox -- " TARGET " @@ %s",
+                   " -i %s -o '%s' -F %s -s 1 -E 60 --exec fork --no-sandbox -- " TARGET " @@ %s",
                    FOLDER_OF("seed"), out, foreign, fresh_path("marker")));
     assert_string_equal(shell("cd '%s/crashes' && for f in *; do echo \"$f $(cat \"$f\")\"; done | "
                               "sed 's/,sync:[^, ]*//'",

@@ -83,7 +83,7 @@ static void every_command_takes_a_function(void **state)
             128 + SIGSEGV);
     }
     assert_contains(run("jq -r .bugs[0].gdb bugs.json | sh").out, "in LLVMFuzzerTestOneInput");
-    must("./ptortoise fuzz -i - -o out -E 100 && ./ptortoise report out");
+    must("./ptortoise fuzz -s 1 -i - -o out -E 100 && ./ptortoise report out");
     put("long", "Bxxxxxxx");
     assert_string_equal(
         must("./ptortoise tmin -i long -o short -- ways/functions.so >&2 && cat short").out, "B");

@@ -5,8 +5,9 @@
 #include "store/manifest.h"
 #include "tests/target/places.h"
 
-#define FIND "./ptortoise fuzz --no-solve -i seeds -o out -F in -E 20 "
-#define RESUME "./ptortoise fuzz --no-solve -i - -o out -E 20 "
+/* With a seed, or their few mutations would now and then find another of the planted bugs. */
+#define FIND "./ptortoise fuzz --no-solve -s 1 -i seeds -o out -F in -E 20 "
+#define RESUME "./ptortoise fuzz --no-solve -s 1 -i - -o out -E 1 "
 
 static struct shell_result paste(const char *key)
 {
@@ -23,7 +24,7 @@ static void the_campaigns_libraries_are_used_again(void **state)
     assert_int_equal(paste("command").code, 128 + SIGSEGV);
     assert_contains(paste("gdb").out, "SIGSEGV");
     assert_contains(must("./ptortoise report -o - out").out, "null-dereference");
-    assert_contains(must("cd seeds && ../ptortoise fuzz -i - -o ../out -E 20 -- ../linked @@").out,
+    assert_contains(must("cd seeds && ../ptortoise fuzz -i - -o ../out -E 1 -- ../linked @@").out,
                     "bugs 1;");
 
     struct shell_result fixed = must("LD_LIBRARY_PATH=sound ./ptortoise triage out");
@@ -70,9 +71,9 @@ static void a_campaign_keeps_to_the_files_it_started_with(void **state)
     (void)state;
     for (size_t i = 0; i < COUNT_OF(changes); i++) {
         must("rm -rf out in lib program && mkdir in && cp -r broken lib && cp linked program");
-        pid_t campaign =
-            start_command(from_here("env LD_LIBRARY_PATH=lib ./ptortoise fuzz --no-solve -i seeds "
-                                    "-o out -F in -- ./program @@"));
+        pid_t campaign = start_command(
+            from_here("env LD_LIBRARY_PATH=lib ./ptortoise fuzz --no-solve -s 1 -i seeds "
+                      "-o out -F in -- ./program @@"));
         wait_until(format("test -f '%s'", here("out/default/fuzzer_stats")));
         must("%s && printf crashing >x && mv x in", changes[i]);
         wait_until(format("ls '%s'/id*sync*", here("out/default/crashes")));

@@ -27,10 +27,11 @@ static void a_campaign_tells_the_idle_wait_from_hangs(void **state)
     assert_contains(must("cat out/default/crashes/id*").out, "S");
     assert_string_equal(kinds_of("--no-hangs out"), "null-dereference");
     assert_int_equal(run("jq -r .bugs[0].command bugs.json | sh").code, 128 + SIGSEGV);
-    assert_contains(must("./ptortoise fuzz -i - -o out -E 20 -t 200 && rm out/default/hangs/id* && "
-                         "./ptortoise report out && cat out/default/campaign")
-                        .out,
-                    "\nidle ");
+    assert_contains(
+        must("./ptortoise fuzz -s 1 -i - -o out -E 20 -t 200 && rm out/default/hangs/id* && "
+             "./ptortoise report out && cat out/default/campaign")
+            .out,
+        "\nidle ");
 }
 
 static void other_commands_learn_it_too(void **state)

@@ -173,7 +173,8 @@ static void every_command_confines_every_kind_of_run(void **state)
     put("run", "#!/bin/sh\necho spoilt >notes\nrm -rf seeds out\nexec ./bugs words \"$1\"\n");
     put("in/a", "segfault");
     put("in/b", "overflow");
-    must("chmod +x run && ./ptortoise fuzz -i seeds -o out -F in -E 100 -- ./run @@ && ./ptortoise "
+    must("chmod +x run && ./ptortoise fuzz -s 1 -i seeds -o out -F in -E 100 -- ./run @@ && "
+         "./ptortoise "
          "triage out && "
          "./ptortoise report out && ./ptortoise cmin -i seeds -o few -- ./run @@ && ./ptortoise "
          "tmin -i in/a -o small -- ./run @@");
@@ -243,7 +244,7 @@ static void every_command_works_under_a_clusters_limits(void **state)
     put("in/a", "segfault");
     put("in/b", "overflow");
     must("prlimit --as=8000000000 --fsize=10000000000 sh -ec '"
-         "./ptortoise fuzz -j 2 -m 4G -i seeds -o out -F in -E 2000 -- ./bugs words @@; "
+         "./ptortoise fuzz -s 1 -j 2 -m 4G -i seeds -o out -F in -E 2000 -- ./bugs words @@; "
          "./ptortoise report out; "
          "./ptortoise triage out >bugs.txt 2>&1; ./ptortoise cmin -i seeds -o few -- ./bugs words "
          "@@; ./ptortoise doctor --selftest; "

@@ -83,7 +83,7 @@ static void the_heap_is_checked_when_the_server_rests(void **state)
     put("seeds/a", GREETING "fine\n");
     put("in/a", GREETING "\4");
     for (int i = 0; i < 2; i++) {
-        must("rm -rf out && ./ptortoise fuzz --no-solve -E 30 -i seeds -F in -o out --socket "
+        must("rm -rf out && ./ptortoise fuzz --no-solve -s 1 -E 30 -i seeds -F in -o out --socket "
              "tcp:80 -- ways/server %s 80",
              i ? "threads" : "poll");
         assert_contains(kinds_of("out"), "heap-underflow");
@@ -113,7 +113,8 @@ static void a_campaign_finds_the_fault_behind_the_third_message(void **state)
          command);
     assert_string_equal(stat_text(INSTANCE, "stability"), "100.00%");
     assert_string_equal(kinds_of("--no-hangs out"), "null-dereference");
-    must("./ptortoise fuzz -i - -o out -j 2 -E 100 -t 200 && rm -f out/*/hangs/id* && ./ptortoise "
+    must("./ptortoise fuzz -s 1 -i - -o out -j 2 -E 100 -t 200 && rm -f out/*/hangs/id* && "
+         "./ptortoise "
          "report out");
     put("long", GREETING "!and more<<next>>than that");
     assert_contains(must("./ptortoise tmin -i long -o short %s >&2 && cat short", command).out,

@@ -46,7 +46,7 @@ static void a_plain_user_finds_bugs_with_the_guard_and_the_trees_symbols(void **
         assert_contains(must("jq .bugs[%d].place bugs.json", bug).out, "in LLVMFuzzerTestOneInput");
         assert_int_equal(run("jq -r .bugs[%d].command bugs.json | sh", bug).code, 128 + SIGSEGV);
     }
-    must("%s ./ptortoise fuzz -i - -o out -E 50 && ./ptortoise report out", AS_USER);
+    must("%s ./ptortoise fuzz -s 1 -i - -o out -E 50 && ./ptortoise report out", AS_USER);
 }
 
 static void functions_and_servers_run_in_a_tree_too(void **state)

@@ -30,7 +30,7 @@ static void move_in(const char *user)
 static struct shell_result fuzz(const char *user, const char *rest)
 {
     struct shell_result result =
-        ptortoise(user, format("fuzz --tracer pt --no-solve -i seeds -o out -t 60000 -b %d %s",
+        ptortoise(user, format("fuzz --tracer pt --no-solve -s 1 -i seeds -o out -t 60000 -b %d %s",
                                HOME_CPU, rest));
 
     if (result.code != 0 || strstr(result.err, "sandbox"))

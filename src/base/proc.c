@@ -1,5 +1,6 @@
 #include "base/proc.h"
 
+#include <elf.h>
 #include <glob.h>
 #include <stdio.h>
 #include <string.h>
@@ -57,6 +58,18 @@ char *proc_read(pid_t pid, const char *name)
 
     snprintf(path, sizeof(path), "/proc/%d/%s", (int)pid, name);
     return read_text(path);
+}
+
+uint64_t proc_auxv(pid_t pid, uint64_t type)
+{
+    Elf64_auxv_t *entries = (Elf64_auxv_t *)proc_read(pid, "auxv");
+    uint64_t value = 0;
+
+    for (const Elf64_auxv_t *entry = entries; entry && *(const char *)entry != AT_NULL; entry++)
+        if (entry->a_type == type)
+            value = entry->a_un.a_val;
+    free(entries);
+    return value;
 }
 
 bool proc_catches(pid_t pid, int signal)

@@ -39,8 +39,7 @@ struct campaign_options campaign_defaults(void)
         .cpu = PIN_TO_FREE_CORE,
         .hang_timeout_ms = DEFAULT_TIMEOUT_MS,
         .name = "default",
-        /* libipt takes about 30 times as long over a trace as the run that wrote it. */
-        .libipt_share = 1.0 / 512,
+        .libipt_share = 1.0 / 64,
         .long_run_share = 1.0 / 32,
         .stage_slack = 3,
         .min_size = 1,

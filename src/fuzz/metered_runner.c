@@ -7,8 +7,9 @@
 #define MAX_KEPT_MISMATCHES 16
 /* The room that the slowest seed has too. */
 #define SLOW_ENTRY_FACTOR 2
-/* With the default share, libipt can decode 8 MiB of new finds at once. */
-#define LIBIPT_HEAD_START (UINT64_C(4) << 30)
+/* libipt is charged by the byte. With the default share, it decodes 4 MB of new finds at once. */
+#define LIBIPT_BYTES_PER_US 10
+#define LIBIPT_HEAD_START_US 25600000
 #define MAX_TIMEOUT_MS (24 * 3600 * 1000)
 /* The stand-in for run time in a repeatable campaign: a typical start, and a typical pace. */
 #define MODEL_START_US 100
@@ -19,7 +20,7 @@ struct metered_runner metered_create(const struct campaign_options *options, str
     return (struct metered_runner){
         .options = options,
         .output = output,
-        .libipt = {options->libipt_share, .head_start = LIBIPT_HEAD_START}};
+        .libipt = {options->libipt_share, .head_start = LIBIPT_HEAD_START_US}};
 }
 
 void metered_set_timeout(struct metered_runner *runner, uint64_t timeout_ms)
@@ -79,8 +80,6 @@ int metered_run(struct metered_runner *runner, struct bytes input, unsigned time
     runner->output->stats.execs_done++;
     runner->spent_us += out->ending.outcome == OUTCOME_TIMED_OUT ? timeout_ms * UINT64_C(1000)
                                                                  : metered_cost_us(runner, out);
-    if (out->ending.outcome == OUTCOME_EXITED)
-        runner->traced_bytes += out->trace_size;
     count_damage(&runner->output->stats, out);
     mutators_post_run(runner->mutators);
     return mutators_check(runner->mutators, err);
@@ -115,7 +114,7 @@ void metered_decode_with_libipt(struct metered_runner *runner, struct bytes inpu
 
     run->ending = ending;
     run->seen_by_libipt = true;
-    runner->libipt.spent += MIN(run->trace_size, MAX_LIBIPT_SIZE);
+    runner->libipt.spent += MIN(run->trace_size, MAX_LIBIPT_SIZE) / LIBIPT_BYTES_PER_US;
     if (agreed)
         return;
     if (was_usable)
@@ -130,7 +129,7 @@ bool metered_libipt_has_time(const struct metered_runner *runner, bool is_for_ne
 {
     return runner->output->stats.decoder_mismatches ||
            (is_for_new_find ? budget_allows : budget_has_spare)(&runner->libipt,
-                                                                runner->traced_bytes);
+                                                                metered_now_us(runner));
 }
 
 int metered_cross_check(struct metered_runner *runner, struct bytes input, struct run *run,

@@ -25,8 +25,7 @@ struct metered_runner {
 
     uint64_t spent_us;   /* in all runs since this start, as metered_cost_us has it */
     uint64_t charged_us; /* see metered_charge */
-    uint64_t traced_bytes;
-    struct budget libipt; /* in bytes of trace, which keeps a campaign repeatable */
+    struct budget libipt;
 };
 
 struct metered_runner metered_create(const struct campaign_options *options, struct output *output);

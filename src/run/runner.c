@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "run/snapshot_check.h"
 #include "run/trace_folder.h"
+#include "run/trace_memo.h"
 #include "target/pins.h"
 #include "trace/selection.h"
 
@@ -33,6 +34,7 @@ struct runner {
     uint64_t startup_version;
     struct verdict startup_verdict;
     struct snapshot_check check;
+    struct trace_memo memo;
     bool packets_are_gone; /* the last result is not that of `last` */
     strings loaded;        /* the paths of all modules that any run has shown */
     uint64_t noted_version;
@@ -69,6 +71,7 @@ void runner_close(struct runner *runner)
     hits_free(&runner->startup_hits);
     hits_free(&runner->gapped_hits);
     snapshot_check_free(&runner->check);
+    trace_memo_free(&runner->memo);
     strings_free(&runner->loaded);
     free(runner);
 }
@@ -145,13 +148,32 @@ static int count_startup(struct runner *runner, struct hits *hits, struct error 
     return 0;
 }
 
+static int count_edges(struct runner *runner, enum engine engine, struct hits *hits,
+                       struct error *err)
+{
+    const struct execution *last = &runner->last;
+    bool uses_memo = engine == ENGINE_FAST;
+    struct trace_digest digest = uses_memo ? trace_digest(last) : (struct trace_digest){0};
+
+    if (uses_memo && trace_memo_get(&runner->memo, digest, hits)) {
+        hits_reserve(hits, edge_table_count(runner->decoders.table));
+        runner->worst = (struct verdict){0};
+        return 0;
+    }
+    if (count_startup(runner, hits, err) ||
+        decode_streams(runner, engine, last->streams, last->n_streams, hits, &runner->worst, err))
+        return -1;
+    if (uses_memo && runner->worst.quality == TRACE_COMPLETE)
+        trace_memo_put(&runner->memo, digest, hits);
+    return 0;
+}
+
 static int decode(struct runner *runner, enum engine engine, struct hits *hits, struct run *run,
                   struct error *err)
 {
     const struct execution *last = &runner->last;
 
-    if (count_startup(runner, hits, err) ||
-        decode_streams(runner, engine, last->streams, last->n_streams, hits, &runner->worst, err))
+    if (count_edges(runner, engine, hits, err))
         return -1;
     *run = (struct run){.ending = last->ending, .hits = hits, .restored = last->restored};
     for (size_t i = 0; i < last->n_streams; i++)

@@ -89,7 +89,7 @@ bool input_was_read(const struct input *input)
     return fstat(input->fd, &st) || st.st_atime != 0;
 }
 
-bool input_is_intact(const struct input *input)
+bool input_is_intact(struct input *input)
 {
     struct stat opened, other;
 
@@ -97,6 +97,7 @@ bool input_is_intact(const struct input *input)
         return true;
     if (input->fd < 0 || fstat(input->fd, &opened) || (opened.st_mode & 07777) != INPUT_MODE)
         return false;
+    input->size = opened.st_size;
     /* We set the folder's time to 0; any name added or removed there changes it. */
     if (input->folder)
         return fstat(input->folder_fd, &other) == 0 && other.st_mtime == 0;
@@ -131,7 +132,7 @@ static int create_anew(struct input *input)
     return input->fd < 0 ? -1 : 0;
 }
 
-static int fill(int fd, struct bytes data)
+static int fill(int fd, struct bytes data, size_t old_size)
 {
     for (size_t done = 0; done < data.size;) {
         ssize_t put = pwrite(fd, data.data + done, data.size - done, (off_t)done);
@@ -139,7 +140,7 @@ static int fill(int fd, struct bytes data)
             return -1;
         done += (size_t)MAX(put, 0);
     }
-    return ftruncate(fd, (off_t)data.size);
+    return data.size < old_size ? ftruncate(fd, (off_t)data.size) : 0;
 }
 
 int input_write(struct input *input, struct bytes data, struct error *err)
@@ -149,7 +150,7 @@ int input_write(struct input *input, struct bytes data, struct error *err)
     /* Standard input shares its offset and flags with every process of the target. */
     int failed = input->path ? input->fd < 0 && create_anew(input)
                              : lseek(input->fd, 0, SEEK_SET) < 0 || fcntl(input->fd, F_SETFL, 0);
-    if (!failed && fill(input->fd, data) == 0)
+    if (!failed && fill(input->fd, data, input->path ? (size_t)input->size : SIZE_MAX) == 0)
         return 0;
     error_errno(err, "cannot write the input to %s", input->path ? input->path : "memory");
     if (errno == ENOENT || errno == EACCES)

@@ -12,6 +12,7 @@ struct input {
     const char *root;   /* the sandbox's */
     const char *folder; /* that holds nothing else, by the target's name for it; or NULL */
     int fd, folder_fd;
+    off_t size;   /* of a file with a path, when it was last found intact */
     int stdin_fd; /* the target's standard input, or -1 for /dev/null */
     struct claim *claim;
 };
@@ -30,7 +31,7 @@ int input_open(struct input *input, const struct target *target, const struct sa
 void input_close(struct input *input);
 
 /* Whether the last run has left the file as it was but for its content, and nothing beside it. */
-bool input_is_intact(const struct input *input);
+bool input_is_intact(struct input *input);
 /* Lets go of the file, so that the next write makes a new one. */
 void input_drop(struct input *input);
 int input_write(struct input *input, struct bytes data, struct error *err);

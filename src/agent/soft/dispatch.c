@@ -102,8 +102,10 @@ static _Noreturn void serve_runs(void)
 {
     struct thread *thread = server.at_start.self;
 
+    /* Set before a snapshot is taken, the filter need not be set again in each of its runs. */
+    phase = PHASE_SNAPSHOT;
+    syscalls_set_filter();
     phase = PHASE_RUNNING;
-    syscalls_set_filter(); /* once for all forks */
     server_await(server.stopped_at);
     syscalls_set_filter();
     *thread = server.at_start;

@@ -2,9 +2,11 @@
 #ifndef TARGET_PROBE_BREAKPOINTS_H
 #define TARGET_PROBE_BREAKPOINTS_H
 
+#include "target/probe/emulation.h"
 #include "target/probe/probe.h"
 #include "target/proc_maps.h"
 
+#define INT3 0xcc
 #define NO_POINT UINT32_MAX
 
 /* Shared by all tasks: a forked child inherits the int3, and the limit on hits is for the run. */
@@ -13,6 +15,7 @@ struct breakpoint {
     uint8_t original;
     bool planted; /* somewhere, so `original` is known */
     bool spent;   /* it is not to be put back */
+    struct emulation emulation;
 };
 
 struct placement {
@@ -43,6 +46,8 @@ void breakpoints_plant(struct breakpoints *breakpoints, pid_t tid, struct placem
 uint32_t breakpoints_find(const struct breakpoints *breakpoints,
                           const struct placements *placements, uint64_t address);
 
+/* Writes an int3 that is none of the plan's, or takes it out. Returns the byte that was there. */
+uint8_t breakpoints_swap(pid_t tid, uint64_t address, uint8_t byte);
 void breakpoints_lift(const struct breakpoints *breakpoints, pid_t tid, uint32_t point,
                       uint64_t address);
 void breakpoints_restore(const struct breakpoints *breakpoints, pid_t tid, uint32_t point,

@@ -1,5 +1,6 @@
 #include "target/probe/follow.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
@@ -9,6 +10,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "base/proc.h"
 #include "target/probe/reading.h"
 #include "target/remote.h"
 
@@ -19,6 +21,7 @@
 
 struct followed_task {
     pid_t tid;
+    bool is_loading; /* the first task, on its way to the entry point */
     bool planted; /* since its code last changed */
     struct placements placements;
     uint64_t stepping_at; /* the breakpoint that is lifted for it, or 0 */
@@ -117,8 +120,13 @@ static void resume(struct follower *follower, struct followed_task *task, int si
         task->planted = true;
     }
     /* System calls matter only while the input or a library is still to come. */
-    bool settled = task->planted && task->placements.complete;
+    bool settled = task->is_loading || (task->planted && task->placements.complete);
     ptrace(settled ? PTRACE_CONT : PTRACE_SYSCALL, task->tid, 0, signal);
+}
+
+static void go_back_to(pid_t tid, uint64_t address)
+{
+    ptrace(PTRACE_POKEUSER, tid, offsetof(struct user_regs_struct, rip), address);
 }
 
 static void take_hit(struct follower *follower, struct followed_task *task, uint32_t point,
@@ -137,7 +145,13 @@ static void take_hit(struct follower *follower, struct followed_task *task, uint
         breakpoint->spent =
             breakpoint->hits >= plan->max_hits_each || follower->n_readings >= plan->max_readings;
     }
-    ptrace(PTRACE_POKEUSER, task->tid, offsetof(struct user_regs_struct, rip), registers->rip);
+    if (!breakpoint->spent &&
+        emulation_run(&breakpoint->emulation, task->tid, breakpoint->original, registers)) {
+        ptrace(PTRACE_SETREGS, task->tid, 0, registers);
+        resume(follower, task, 0);
+        return;
+    }
+    go_back_to(task->tid, registers->rip);
     breakpoints_lift(&follower->breakpoints, task->tid, point, registers->rip);
     if (breakpoint->spent) {
         resume(follower, task, 0);
@@ -160,6 +174,14 @@ static void on_trap(struct follower *follower, struct followed_task *task, uint6
         resume(follower, task, 0);
         return;
     }
+    /* A child that a library's constructor forks gets there too. */
+    if (registers.rip - 1 == follower->entry) {
+        breakpoints_swap(task->tid, follower->entry, follower->entry_byte);
+        go_back_to(task->tid, follower->entry);
+        task->is_loading = false;
+        resume(follower, task, 0);
+        return;
+    }
     uint32_t point = breakpoints_find(breakpoints, &task->placements, registers.rip - 1);
     if (point == NO_POINT && follower->touched) { /* another thread may have loaded that code */
         breakpoints_plant(breakpoints, task->tid, &task->placements);
@@ -169,6 +191,15 @@ static void on_trap(struct follower *follower, struct followed_task *task, uint6
         resume(follower, task, SIGTRAP);
     else
         take_hit(follower, task, point, &registers);
+}
+
+/* Runs begin no earlier than the entry point, so the loader's many system calls need no stops. */
+static void pass_loader(struct follower *follower, struct followed_task *task)
+{
+    follower->entry = proc_auxv(task->tid, AT_ENTRY);
+    task->is_loading = follower->entry != 0;
+    if (task->is_loading)
+        follower->entry_byte = breakpoints_swap(task->tid, follower->entry, INT3);
 }
 
 static void on_stop(struct follower *follower, pid_t tid, int status)
@@ -184,6 +215,8 @@ static void on_stop(struct follower *follower, pid_t tid, int status)
     struct followed_task *task = find_task(follower, tid);
     uint64_t stepped_at = task->stepping_at;
 
+    if (event == PTRACE_EVENT_EXEC && !follower->entry && !follower->touched)
+        pass_loader(follower, task);
     task->stepping_at = 0;
     if (stepped_at)
         breakpoints_restore(&follower->breakpoints, tid, task->stepping_point, stepped_at);

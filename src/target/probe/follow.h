@@ -14,6 +14,8 @@ struct follower {
     _Atomic uint32_t n_hits;
     const char *input_path;
     bool is_server;
+    uint64_t entry; /* of the first program, which has a breakpoint there in place of this byte: */
+    uint8_t entry_byte;
     bool touched; /* until then nothing is planted, so that the start-up uses up no hits */
     struct breakpoints breakpoints;
     ARRAY(struct followed_task) tasks;

@@ -1,6 +1,5 @@
 #include "base/proc.h"
 
-#include <elf.h>
 #include <glob.h>
 #include <stdio.h>
 #include <string.h>
@@ -52,24 +51,27 @@ pid_list proc_descendants(pid_t ancestor)
     return pids;
 }
 
+pid_list proc_threads(pid_t pid)
+{
+    pid_list tids = {0};
+    char pattern[64];
+    glob_t tasks;
+
+    snprintf(pattern, sizeof(pattern), "/proc/%d/task/*", (int)pid);
+    if (glob(pattern, GLOB_NOSORT, NULL, &tasks))
+        return tids;
+    for (size_t i = 0; i < tasks.gl_pathc; i++)
+        array_push(&tids, (pid_t)strtol(file_name(tasks.gl_pathv[i]), NULL, 10));
+    globfree(&tasks);
+    return tids;
+}
+
 char *proc_read(pid_t pid, const char *name)
 {
     char path[64];
 
     snprintf(path, sizeof(path), "/proc/%d/%s", (int)pid, name);
     return read_text(path);
-}
-
-uint64_t proc_auxv(pid_t pid, uint64_t type)
-{
-    Elf64_auxv_t *entries = (Elf64_auxv_t *)proc_read(pid, "auxv");
-    uint64_t value = 0;
-
-    for (const Elf64_auxv_t *entry = entries; entry && *(const char *)entry != AT_NULL; entry++)
-        if (entry->a_type == type)
-            value = entry->a_un.a_val;
-    free(entries);
-    return value;
 }
 
 bool proc_catches(pid_t pid, int signal)

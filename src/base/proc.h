@@ -3,7 +3,6 @@
 #define BASE_PROC_H
 
 #include <stdbool.h>
-#include <stdint.h>
 #include <sys/types.h>
 
 #include "base/array.h"
@@ -15,10 +14,11 @@ pid_list proc_children(pid_t parent);
 /* The same for all generations, parents first. */
 pid_list proc_descendants(pid_t ancestor);
 
+/* The same for its threads. */
+pid_list proc_threads(pid_t pid);
+
 /* The text of /proc/PID/NAME, which the caller frees; or NULL if the process has gone. */
 char *proc_read(pid_t pid, const char *name);
-/* An entry of its auxiliary vector, such as AT_ENTRY; or 0. */
-uint64_t proc_auxv(pid_t pid, uint64_t type);
 /* Whether it has a handler for the signal. */
 bool proc_catches(pid_t pid, int signal);
 

@@ -31,7 +31,7 @@ int mending_minimise(const struct minimiser *minimiser, struct bytes *input,
         runner_open(target, NULL, &runner, &untraceable))
         return minimise(minimiser, input, err);
     struct mending mending = {
-        minimiser, {runner, analyzer_supervisor(analyzer), timeout_ms, .stop = minimiser->stop}};
+        minimiser, {runner, analyzer_prober(analyzer), timeout_ms, .stop = minimiser->stop}};
     struct minimiser whole = {
         .test = test, .context = &mending, .stop = minimiser->stop, .mend = mend};
     lone_mender_study(&mending.mender, *input, &whole.layout);

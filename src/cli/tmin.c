@@ -188,7 +188,7 @@ static void learn_fields(struct job *job, struct minimiser *minimiser)
         cli_note("checksums and lengths are not kept right: %s", err.cause);
         return;
     }
-    job->mender = (struct lone_mender){job->runner, analyzer_supervisor(job->analyzer),
+    job->mender = (struct lone_mender){job->runner, analyzer_prober(job->analyzer),
                                        job->run.timeout_ms, .stop = minimiser->stop};
     lone_mender_study(&job->mender, job->input, layout);
     size_t n_sizes = layout_count(layout, LAYOUT_LENGTH) + layout_count(layout, LAYOUT_OFFSET);

@@ -63,11 +63,17 @@ static bool begin_syscall(struct injection *injection, pid_t pid, long number,
 
 static bool read_auxv(pid_t pid, struct agent_boot *boot)
 {
-    uint64_t entry = proc_auxv(pid, AT_ENTRY);
+    Elf64_auxv_t *entries = (Elf64_auxv_t *)proc_read(pid, "auxv");
+    bool is_read = entries;
 
-    boot->program_entry = entry + (uint64_t)boot->start_from_entry;
-    boot->vdso = proc_auxv(pid, AT_SYSINFO_EHDR);
-    return entry != 0;
+    for (const Elf64_auxv_t *entry = entries; entry && *(const char *)entry != AT_NULL; entry++) {
+        if (entry->a_type == AT_ENTRY)
+            boot->program_entry = entry->a_un.a_val + (uint64_t)boot->start_from_entry;
+        if (entry->a_type == AT_SYSINFO_EHDR)
+            boot->vdso = entry->a_un.a_val;
+    }
+    free(entries);
+    return is_read;
 }
 
 /* Also if a library's constructor calls exec again, as programs that set up their own environment

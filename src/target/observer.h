@@ -9,6 +9,9 @@
 
 #include "target/launch.h"
 
+/* Enough for the state of any. Little of it is ever touched. */
+#define OBSERVER_STATE_SIZE (64 << 20)
+
 struct observation {
     const struct launch *launch;
     pid_t root;  /* the process that was launched, or the thread that was attached to */
@@ -27,6 +30,7 @@ struct observer {
     enum observer_result (*handle)(const struct observation *, pid_t tid, int status);
     /* Frees what it holds, however the observation ends. May be NULL. */
     void (*finish)(const struct observation *);
+    bool interrupts; /* the task that it is attached to, so that it gets a first stop */
 };
 
 #endif

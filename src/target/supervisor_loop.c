@@ -114,6 +114,7 @@ static void note_death(struct loop *loop, pid_t pid, int status)
         loop->news->root_ended = true;
         channel_ring(loop->channel);
     } else if (pid == loop->channel->control->run_pid) {
+        finish_observing(loop);
         sweep(loop, pid, loop->root);
         loop->news->run_status = status;
         loop->news->run_ended = true;
@@ -206,6 +207,8 @@ static void observe_and_answer(struct loop *loop, pid_t tid)
         loop->observer = page->observer;
         loop->observation.root = tid;
         loop->news->is_observing = true;
+        if (page->observer->interrupts)
+            ptrace(PTRACE_INTERRUPT, tid, 0, 0);
     }
     page->answered = 1;
     shared_word_wake(&page->answered);

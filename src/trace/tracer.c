@@ -63,7 +63,7 @@ static int choose_backend(struct tracer *tracer, struct error *err)
     tracer->choice.kind = wanted;
     if (wanted == TRACER_NONE) {
         tracer->untraced.ops = &no_steps;
-        *backend = &tracer->untraced;
+        *backend = tracer->options.observing ? tracer->options.observing : &tracer->untraced;
         return 0;
     }
     if (wanted != TRACER_SOFT) {
@@ -200,11 +200,11 @@ static int set_up(struct tracer *tracer, struct error *err)
         .inherits_stdin = options->inherit_stdin,
         .show_output = options->show_output,
     };
-    tracer->supervisor.state_size = sizeof(struct injection);
+    tracer->supervisor.state_size = options->observing ? OBSERVER_STATE_SIZE : sizeof(struct injection);
     /* Without a tracer, we would not notice a library that is loaded late. */
     tracer->process.mode =
         (struct launch_mode){.bind_now = options->for_campaign && options->kind != TRACER_NONE,
-                             .preloads = options->preload};
+                             .preloads = options->preload, .is_under_ptrace = options->observing};
     if (supervisor_open(&tracer->supervisor, err) || choose_backend(tracer, err))
         return -1;
     tracer->choice.program_path = tracer->supervisor.launch.path;
@@ -258,6 +258,11 @@ const struct tracer_choice *tracer_choice(const struct tracer *tracer)
 const struct launch *tracer_launch(const struct tracer *tracer)
 {
     return &tracer->supervisor.launch;
+}
+
+struct supervisor *tracer_supervisor(struct tracer *tracer)
+{
+    return &tracer->supervisor;
 }
 
 void tracer_step_down(struct tracer *tracer, const char *why)

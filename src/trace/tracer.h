@@ -3,8 +3,8 @@
 #define TRACE_TRACER_H
 
 #include "base/error.h"
-#include "target/launch.h"
-#include "trace/execution.h"
+#include "target/supervisor.h"
+#include "trace/backend.h"
 
 enum tracer_kind {
     TRACER_AUTO,
@@ -28,6 +28,8 @@ struct tracer_options {
     const char *const *modules; /* file names to trace; with none, all but the run-time libraries */
     size_t n_modules;
     const struct preload *preload;
+    /* With TRACER_NONE: the caller's own steps, which put each run under an observer; or NULL. */
+    struct backend *observing;
     bool inherit_stdin;   /* the target reads our standard input, and is given no input of ours */
     const char *start_at; /* --start-at */
     bool single_run;      /* no start-up is worth saving */
@@ -59,6 +61,8 @@ const struct tracer_choice *tracer_choice(const struct tracer *tracer);
 
 /* How the target is started, and what it sees. */
 const struct launch *tracer_launch(const struct tracer *tracer);
+/* For `observing`. */
+struct supervisor *tracer_supervisor(struct tracer *tracer);
 
 /* A crash, a timeout and a damaged trace are results. Failure means that we could not run it. */
 int tracer_run(struct tracer *tracer, struct bytes input, unsigned timeout_ms,

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "target/probe/probe.h"
+#include "trace/probe/probe.h"
 #include "triage/excuse.h"
 #include "triage/unset.h"
 
@@ -23,6 +23,7 @@ struct analyzer {
     struct guard *guard, *own_guard;
     bool guard_failed;
     struct error why_unguarded;
+    struct prober *prober;
     struct runner *runner; /* for the last branches */
     bool runner_is_guarded;
     struct finding trial;
@@ -44,7 +45,8 @@ struct analyzer *analyzer_create(const struct tracer_options *target, enum guard
     options->preload = NULL;
     analyzer->supervisor = (struct supervisor){
         {options->target, guard ? guard_preload(guard) : NULL, .keeps_stderr = true},
-        .state_size = PROBE_STATE_SIZE};
+        .state_size = OBSERVER_STATE_SIZE};
+    analyzer->prober = prober_create(options);
     return analyzer;
 }
 
@@ -53,6 +55,7 @@ void analyzer_close(struct analyzer *analyzer)
     if (!analyzer)
         return;
     runner_close(analyzer->runner);
+    prober_close(analyzer->prober);
     supervisor_close(&analyzer->supervisor);
     guard_close(analyzer->own_guard);
     array_free(&analyzer->errors);
@@ -67,6 +70,11 @@ void analyzer_set_timeout(struct analyzer *analyzer, unsigned timeout_ms)
 struct supervisor *analyzer_supervisor(struct analyzer *analyzer)
 {
     return &analyzer->supervisor;
+}
+
+struct prober *analyzer_prober(struct analyzer *analyzer)
+{
+    return analyzer->prober;
 }
 
 int analyzer_check_start(const struct analyzer *analyzer, struct error *err)

@@ -34,8 +34,10 @@ struct analyzer *analyzer_create(const struct tracer_options *target, enum guard
 void analyzer_close(struct analyzer *analyzer);
 
 void analyzer_set_timeout(struct analyzer *analyzer, unsigned timeout_ms);
-/* The one that makes its native runs. Probes can use it too. */
+/* The one that makes its native runs. */
 struct supervisor *analyzer_supervisor(struct analyzer *analyzer);
+/* One for the same target. */
+struct prober *analyzer_prober(struct analyzer *analyzer);
 
 /* Fails if the program does not get as far as its own code. */
 int analyzer_check_start(const struct analyzer *analyzer, struct error *err);

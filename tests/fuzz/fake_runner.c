@@ -140,7 +140,7 @@ void analyzer_set_timeout(struct analyzer *analyzer, unsigned timeout_ms)
     (void)analyzer, (void)timeout_ms;
 }
 
-struct supervisor *analyzer_supervisor(struct analyzer *analyzer)
+struct prober *analyzer_prober(struct analyzer *analyzer)
 {
     (void)analyzer;
     return NULL;

@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "target/probe/probe.h"
+#include "trace/probe/probe.h"
 #include "tests/support/test.h"
 
 #define PROBED FIXTURES "/magic/probed"
@@ -15,6 +15,7 @@
 static const char input[] = "abcd\x02\0\0\0ijklmnop and more";
 static struct probe_log found;
 static struct target options;
+static enum exec_mode exec_mode;
 static struct probe_plan plan;
 
 static uint64_t address_of(const char *symbol)
@@ -47,6 +48,7 @@ static int reset(void **state)
 {
     (void)state;
     options = (struct target){.writable = scratch_writable()};
+    exec_mode = EXEC_AUTO;
     plan = (struct probe_plan){.max_hits_each = 1000, .max_readings = 1000, PATIENT_MS};
     return 0;
 }
@@ -68,14 +70,14 @@ static long probe(const char *mode, struct probe_point point)
     full.n_paths = COUNT_OF(paths);
     full.points = &point;
     full.n_points = 1;
-    struct supervisor supervisor = {.launch.target = command, .state_size = PROBE_STATE_SIZE};
+    struct prober *prober = prober_create(&(struct tracer_options){command, .exec_mode = exec_mode});
     for (int i = 0; i < 2; i++) {
         unlink(result);
-        assert_ok(probe_run(&supervisor, &full, (struct bytes){(uint8_t *)input, sizeof(input)},
+        assert_ok(probe_run(prober, &full, (struct bytes){(uint8_t *)input, sizeof(input)},
                             &found, &err),
                   &err);
     }
-    supervisor_close(&supervisor);
+    prober_close(prober);
     free(path);
     return strtol(read_text(result), NULL, 10);
 }
@@ -137,15 +139,47 @@ static void lets_a_hot_loop_go(void **state)
 static void follows_threads_and_children(void **state)
 {
     (void)state;
-    /* While one thread steps over the point, others may pass it unseen. */
     assert_int_equal(probe("threads", values_point()), 4 * 201);
-    assert_in_range(found.readings.count, 1, 4 * 200 + 200);
+    assert_int_equal(found.readings.count, 4 * 200);
     for (size_t i = 0; i < found.readings.count; i++)
         assert_reading(i, 1, input + 4, 4);
 
     assert_int_equal(probe("child", values_point()), 40);
     assert_int_equal(found.readings.count, 1);
     assert_reading(0, 0, &(uint32_t){77}, 4);
+}
+
+/* No fork can serve such a program, and its thread is there before the probe. */
+static void follows_a_thread_from_before_the_entry_point(void **state)
+{
+    (void)state;
+    assert_int_equal(probe("early-thread", values_point()), 201);
+    assert_int_equal(found.readings.count, 200);
+}
+
+static void starts_the_program_once_unless_told_to_spawn(void **state)
+{
+    (void)state;
+    assert_int_equal(probe("starts", values_point()), 1);
+    unlink(scratch_path("result.starts"));
+    exec_mode = EXEC_SPAWN;
+    assert_int_equal(probe("starts", values_point()), 2);
+}
+
+/* The fixture sums up the flags that each instruction leaves, for operands at all the limits. */
+static void leaves_the_flags_that_the_cpu_would(void **state)
+{
+    static const char *const labels[] = {"at_cmp8",   "at_cmp16", "at_cmp32",  "at_cmp64",
+                                         "at_cmp_imm", "at_test8", "at_test64", "at_sub"};
+
+    (void)state;
+    shell("printf x | " PROBED " flags %s", scratch_path("result"));
+    long native = strtol(read_text(scratch_path("result")), NULL, 10);
+    for (size_t i = 0; i < COUNT_OF(labels); i++) {
+        struct probe_point point = {.operands = {in_register(RDI), in_register(RSI)}, .width = 8};
+        assert_int_equal(probe("flags", point_at(labels[i], point)), native);
+        assert_int_equal(found.readings.count, 14 * 14);
+    }
 }
 
 static void passes_signals_and_foreign_traps_on(void **state)
@@ -159,7 +193,7 @@ static void obeys_the_memory_limit(void **state)
 {
     (void)state;
     options.memory_limit_mb = 300;
-    assert_int_equal(probe("limit", values_point()), 300 << 20);
+    assert_int_equal(probe("limit", values_point()), (300 << 20) + AGENT_END - AGENT_BASE);
 }
 
 static void leaves_no_process_however_it_ends(void **state)
@@ -199,9 +233,10 @@ static void names_a_missing_program(void **state)
 
     (void)state;
     options.argv = (char *const[]){"no-such-program", NULL};
-    struct supervisor supervisor = {.launch.target = options, .state_size = PROBE_STATE_SIZE};
-    assert_int_equal(probe_run(&supervisor, &plan, (struct bytes){0}, &found, &err), -1);
+    struct prober *prober = prober_create(&(struct tracer_options){.target = options});
+    assert_int_equal(probe_run(prober, &plan, (struct bytes){0}, &found, &err), -1);
     assert_contains(err.cause, "no-such-program");
+    prober_close(prober);
 }
 
 int main(void)
@@ -211,6 +246,9 @@ int main(void)
         cmocka_unit_test_setup(reads_vectors_and_pointees, reset),
         cmocka_unit_test_setup(lets_a_hot_loop_go, reset),
         cmocka_unit_test_setup(follows_threads_and_children, reset),
+        cmocka_unit_test_setup(follows_a_thread_from_before_the_entry_point, reset),
+        cmocka_unit_test_setup(starts_the_program_once_unless_told_to_spawn, reset),
+        cmocka_unit_test_setup(leaves_the_flags_that_the_cpu_would, reset),
         cmocka_unit_test_setup(passes_signals_and_foreign_traps_on, reset),
         cmocka_unit_test_setup(obeys_the_memory_limit, reset),
         cmocka_unit_test_setup(leaves_no_process_however_it_ends, reset),

@@ -35,7 +35,7 @@ static bool probe(void *context, const site_list *sites, struct site_limits limi
     struct error ignored;
 
     limits.timeout_ms = lone->timeout_ms + EXTRA_PROBE_MS;
-    sites_probe(lone->supervisor, lone->mender.table, sites, limits, input, log, &ignored);
+    sites_probe(lone->prober, lone->mender.table, sites, limits, input, log, &ignored);
     return log->readings.count > 0;
 }
 

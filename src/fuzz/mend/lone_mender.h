@@ -10,7 +10,7 @@
 /* The owner sets the first group, and zeroes the rest. It must not move once it has studied. */
 struct lone_mender {
     struct runner *runner;
-    struct supervisor *supervisor; /* for probes */
+    struct prober *prober;
     unsigned timeout_ms;
     const volatile sig_atomic_t *stop;
 

@@ -28,7 +28,7 @@ uint64_t probing_run(struct probing *probing, const site_list *sites, struct sit
     if (probing->broken)
         return 0;
     limits.timeout_ms = runner->patience_ms + extra_ms;
-    if (sites_probe(analyzer_supervisor(probing->evaluator->crashes->findings->analyzer),
+    if (sites_probe(analyzer_prober(probing->evaluator->crashes->findings->analyzer),
                     runner_edges(runner->inner), sites, limits,
                     mutators_for_target(runner->mutators, input), log, &err))
         note_failure(probing, &err);

@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "layout/layout.h"
-#include "target/probe/probe.h"
+#include "trace/probe/probe.h"
 
 /* Lower ranks are tried first. Each rival reading of the same operand adds to these. */
 enum patch_rank {

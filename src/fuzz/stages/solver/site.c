@@ -276,7 +276,7 @@ void sites_of_block(const struct cfg *cfg, const struct compares *compares, uint
         out->items[i].group = (uint32_t)first + 1;
 }
 
-int sites_probe(struct supervisor *supervisor, const struct edge_table *table,
+int sites_probe(struct prober *prober, const struct edge_table *table,
                 const site_list *sites, struct site_limits limits, struct bytes input,
                 struct probe_log *log, struct error *err)
 {
@@ -289,7 +289,7 @@ int sites_probe(struct supervisor *supervisor, const struct edge_table *table,
         paths[points[i].module] = image_path(edge_table_image(table, points[i].module));
     }
     int result =
-        probe_run(supervisor,
+        probe_run(prober,
                   &(struct probe_plan){paths, n_paths, points, sites->count, limits.hits_each,
                                        limits.readings, limits.timeout_ms},
                   input, log, err);

@@ -4,7 +4,7 @@
 
 #include "cfg/compares.h"
 #include "decoder/decoder.h"
-#include "target/probe/probe.h"
+#include "trace/probe/probe.h"
 
 enum site_kind {
     SITE_NUMBERS, /* two integers, or the bits of two floating-point numbers */
@@ -38,7 +38,7 @@ struct site_limits {
 };
 
 /* As probe_run. The sites' modules are those of `table`. */
-int sites_probe(struct supervisor *supervisor, const struct edge_table *table,
+int sites_probe(struct prober *prober, const struct edge_table *table,
                 const site_list *sites, struct site_limits limits, struct bytes input,
                 struct probe_log *log, struct error *err);
 

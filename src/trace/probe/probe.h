@@ -2,17 +2,15 @@
  * Reads the operands of given instructions, at breakpoints in a native run of the target. It needs
  * no packets, so it serves both tracers.
  */
-#ifndef TARGET_PROBE_PROBE_H
-#define TARGET_PROBE_PROBE_H
+#ifndef TRACE_PROBE_PROBE_H
+#define TRACE_PROBE_PROBE_H
 
 #include "base/array.h"
 #include "base/file.h"
 #include "cfg/x86/operand.h"
-#include "target/supervisor.h"
+#include "trace/tracer.h"
 
 #define PROBE_MAX_BYTES 128
-/* The `state_size` that a probe needs of its supervisor. Little of it is ever touched. */
-#define PROBE_STATE_SIZE (64 << 20)
 
 enum probe_kind {
     PROBE_VALUES,    /* `width` bytes of each operand */
@@ -37,7 +35,7 @@ struct probe_plan {
     size_t n_points;
     /* These two let a hot loop run at full speed. Each point's first hit is always read. */
     uint32_t max_hits_each, max_readings;
-    unsigned timeout_ms; /* renewed a few times while hits keep coming, since those cost time */
+    unsigned timeout_ms; /* each hit adds some time to it */
 };
 
 struct probe_reading {
@@ -52,12 +50,18 @@ struct probe_log {
     bool timed_out;
 };
 
+struct prober;
+
+/* It takes the target and the way of executing it from `options`, and starts it when first needed. */
+struct prober *prober_create(const struct tracer_options *options);
+void prober_close(struct prober *prober);
+
 /*
- * Runs the target in a new process, and replaces what `log` held. Points count from the first touch
- * of the input, in every thread and child, and in libraries whenever they are loaded. A crash or a
- * timeout leaves what was read until then. No process of the target outlives the call.
+ * Runs the target in a fork from its start point, and replaces what `log` held. Points count from
+ * the first touch of the input, in every thread and child, and in libraries whenever they are
+ * loaded. A crash or a timeout leaves what was read until then. No process of the run outlives it.
  */
-int probe_run(struct supervisor *supervisor, const struct probe_plan *plan, struct bytes input,
+int probe_run(struct prober *prober, const struct probe_plan *plan, struct bytes input,
               struct probe_log *log, struct error *err);
 
 #endif

@@ -2,8 +2,8 @@
  * Does the work of the instruction under a breakpoint, for a stopped tracee. That saves lifting the
  * breakpoint and a single step, which is a second stop and, in a virtual machine, the dearer one.
  */
-#ifndef TARGET_PROBE_EMULATION_H
-#define TARGET_PROBE_EMULATION_H
+#ifndef TRACE_PROBE_EMULATION_H
+#define TRACE_PROBE_EMULATION_H
 
 #include <sys/types.h>
 

@@ -1,4 +1,4 @@
-#include "target/probe/emulation.h"
+#include "trace/probe/emulation.h"
 
 #include "target/remote.h"
 

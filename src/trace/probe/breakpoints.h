@@ -1,12 +1,11 @@
 /* A plan's points as int3 instructions in the memory of stopped tracees. */
-#ifndef TARGET_PROBE_BREAKPOINTS_H
-#define TARGET_PROBE_BREAKPOINTS_H
+#ifndef TRACE_PROBE_BREAKPOINTS_H
+#define TRACE_PROBE_BREAKPOINTS_H
 
-#include "target/probe/emulation.h"
-#include "target/probe/probe.h"
+#include "trace/probe/emulation.h"
+#include "trace/probe/probe.h"
 #include "target/proc_maps.h"
 
-#define INT3 0xcc
 #define NO_POINT UINT32_MAX
 
 /* Shared by all tasks: a forked child inherits the int3, and the limit on hits is for the run. */
@@ -46,8 +45,6 @@ void breakpoints_plant(struct breakpoints *breakpoints, pid_t tid, struct placem
 uint32_t breakpoints_find(const struct breakpoints *breakpoints,
                           const struct placements *placements, uint64_t address);
 
-/* Writes an int3 that is none of the plan's, or takes it out. Returns the byte that was there. */
-uint8_t breakpoints_swap(pid_t tid, uint64_t address, uint8_t byte);
 void breakpoints_lift(const struct breakpoints *breakpoints, pid_t tid, uint32_t point,
                       uint64_t address);
 void breakpoints_restore(const struct breakpoints *breakpoints, pid_t tid, uint32_t point,

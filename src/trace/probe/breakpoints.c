@@ -1,4 +1,4 @@
-#include "target/probe/breakpoints.h"
+#include "trace/probe/breakpoints.h"
 
 #include <errno.h>
 #include <string.h>
@@ -6,6 +6,7 @@
 
 #include "target/remote.h"
 
+#define INT3 0xcc
 #define CODE_PAGE 4096
 
 void breakpoints_init(struct breakpoints *breakpoints, const struct probe_plan *plan)
@@ -20,14 +21,12 @@ void breakpoints_free(struct breakpoints *breakpoints)
     free(breakpoints->each);
 }
 
-uint8_t breakpoints_swap(pid_t tid, uint64_t address, uint8_t byte)
+static void write_byte(pid_t tid, uint64_t address, uint8_t byte)
 {
     long word = ptrace(PTRACE_PEEKTEXT, tid, address & ~7ULL, 0);
-    uint8_t old = ((uint8_t *)&word)[address % 8];
 
     ((uint8_t *)&word)[address % 8] = byte;
     ptrace(PTRACE_POKETEXT, tid, address & ~7ULL, word);
-    return old;
 }
 
 /* The first point at or after a place. */
@@ -131,12 +130,12 @@ uint32_t breakpoints_find(const struct breakpoints *breakpoints,
 void breakpoints_lift(const struct breakpoints *breakpoints, pid_t tid, uint32_t point,
                       uint64_t address)
 {
-    breakpoints_swap(tid, address, breakpoints->each[point].original);
+    write_byte(tid, address, breakpoints->each[point].original);
 }
 
 void breakpoints_restore(const struct breakpoints *breakpoints, pid_t tid, uint32_t point,
                          uint64_t address)
 {
     if (!breakpoints->each[point].spent)
-        breakpoints_swap(tid, address, INT3);
+        write_byte(tid, address, INT3);
 }

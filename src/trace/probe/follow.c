@@ -1,6 +1,5 @@
-#include "target/probe/follow.h"
+#include "trace/probe/follow.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdio.h>
@@ -11,7 +10,7 @@
 #include <sys/wait.h>
 
 #include "base/proc.h"
-#include "target/probe/reading.h"
+#include "trace/probe/reading.h"
 #include "target/remote.h"
 
 #define OPTIONS                                                                                    \
@@ -21,7 +20,6 @@
 
 struct followed_task {
     pid_t tid;
-    bool is_loading; /* the first task, on its way to the entry point */
     bool planted; /* since its code last changed */
     struct placements placements;
     uint64_t stepping_at; /* the breakpoint that is lifted for it, or 0 */
@@ -120,13 +118,8 @@ static void resume(struct follower *follower, struct followed_task *task, int si
         task->planted = true;
     }
     /* System calls matter only while the input or a library is still to come. */
-    bool settled = task->is_loading || (task->planted && task->placements.complete);
+    bool settled = task->planted && task->placements.complete;
     ptrace(settled ? PTRACE_CONT : PTRACE_SYSCALL, task->tid, 0, signal);
-}
-
-static void go_back_to(pid_t tid, uint64_t address)
-{
-    ptrace(PTRACE_POKEUSER, tid, offsetof(struct user_regs_struct, rip), address);
 }
 
 static void take_hit(struct follower *follower, struct followed_task *task, uint32_t point,
@@ -151,7 +144,7 @@ static void take_hit(struct follower *follower, struct followed_task *task, uint
         resume(follower, task, 0);
         return;
     }
-    go_back_to(task->tid, registers->rip);
+    ptrace(PTRACE_POKEUSER, task->tid, offsetof(struct user_regs_struct, rip), registers->rip);
     breakpoints_lift(&follower->breakpoints, task->tid, point, registers->rip);
     if (breakpoint->spent) {
         resume(follower, task, 0);
@@ -174,14 +167,6 @@ static void on_trap(struct follower *follower, struct followed_task *task, uint6
         resume(follower, task, 0);
         return;
     }
-    /* A child that a library's constructor forks gets there too. */
-    if (registers.rip - 1 == follower->entry) {
-        breakpoints_swap(task->tid, follower->entry, follower->entry_byte);
-        go_back_to(task->tid, follower->entry);
-        task->is_loading = false;
-        resume(follower, task, 0);
-        return;
-    }
     uint32_t point = breakpoints_find(breakpoints, &task->placements, registers.rip - 1);
     if (point == NO_POINT && follower->touched) { /* another thread may have loaded that code */
         breakpoints_plant(breakpoints, task->tid, &task->placements);
@@ -191,15 +176,6 @@ static void on_trap(struct follower *follower, struct followed_task *task, uint6
         resume(follower, task, SIGTRAP);
     else
         take_hit(follower, task, point, &registers);
-}
-
-/* Runs begin no earlier than the entry point, so the loader's many system calls need no stops. */
-static void pass_loader(struct follower *follower, struct followed_task *task)
-{
-    follower->entry = proc_auxv(task->tid, AT_ENTRY);
-    task->is_loading = follower->entry != 0;
-    if (task->is_loading)
-        follower->entry_byte = breakpoints_swap(task->tid, follower->entry, INT3);
 }
 
 static void on_stop(struct follower *follower, pid_t tid, int status)
@@ -215,8 +191,6 @@ static void on_stop(struct follower *follower, pid_t tid, int status)
     struct followed_task *task = find_task(follower, tid);
     uint64_t stepped_at = task->stepping_at;
 
-    if (event == PTRACE_EVENT_EXEC && !follower->entry && !follower->touched)
-        pass_loader(follower, task);
     task->stepping_at = 0;
     if (stepped_at)
         breakpoints_restore(&follower->breakpoints, tid, task->stepping_point, stepped_at);
@@ -228,6 +202,17 @@ static void on_stop(struct follower *follower, pid_t tid, int status)
         resume(follower, task, event || signal == SYSCALL_STOP ? 0 : signal);
 }
 
+/* The threads that a library's constructor has started would die of a breakpoint. */
+static void seize_other_threads(pid_t pid)
+{
+    pid_list threads = proc_threads(pid);
+
+    for (size_t i = 0; i < threads.count; i++)
+        if (threads.items[i] != pid && ptrace(PTRACE_SEIZE, threads.items[i], 0, OPTIONS) == 0)
+            ptrace(PTRACE_INTERRUPT, threads.items[i], 0, 0);
+    array_free(&threads);
+}
+
 static enum observer_result handle(const struct observation *observation, pid_t tid, int status)
 {
     struct follower *follower = observation->state;
@@ -236,6 +221,7 @@ static enum observer_result handle(const struct observation *observation, pid_t 
         follower->is_server = observation->launch->target.socket;
         follower->input_path = observation->launch->input.path;
         breakpoints_init(&follower->breakpoints, &follower->plan);
+        seize_other_threads(observation->root);
     }
     if (WIFSTOPPED(status))
         on_stop(follower, tid, status);
@@ -254,4 +240,4 @@ static void finish(const struct observation *observation)
     breakpoints_free(&follower->breakpoints);
 }
 
-const struct observer follow_observer = {OPTIONS, handle, finish};
+const struct observer follow_observer = {OPTIONS, handle, finish, .interrupts = true};

@@ -1,4 +1,4 @@
-#include "target/probe/reading.h"
+#include "trace/probe/reading.h"
 
 #include <elf.h>
 #include <string.h>

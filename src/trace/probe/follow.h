@@ -1,8 +1,8 @@
 /* The observer of a probe: it follows every task, and serves the breakpoints. */
-#ifndef TARGET_PROBE_FOLLOW_H
-#define TARGET_PROBE_FOLLOW_H
+#ifndef TRACE_PROBE_FOLLOW_H
+#define TRACE_PROBE_FOLLOW_H
 
-#include "target/probe/breakpoints.h"
+#include "trace/probe/breakpoints.h"
 
 /* The observer's state. The host sets the first group, and zeroes the rest. */
 struct follower {
@@ -14,8 +14,6 @@ struct follower {
     _Atomic uint32_t n_hits;
     const char *input_path;
     bool is_server;
-    uint64_t entry; /* of the first program, which has a breakpoint there in place of this byte: */
-    uint8_t entry_byte;
     bool touched; /* until then nothing is planted, so that the start-up uses up no hits */
     struct breakpoints breakpoints;
     ARRAY(struct followed_task) tasks;

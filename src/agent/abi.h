@@ -34,6 +34,7 @@
 enum reg { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8, R9, R10, R11, R12, R13, R14, R15 };
 /* clang-format on */
 #define REG_COUNT 16
+#define USER_CS_64 0x33
 
 /* Where translated code calls the run-time system. */
 enum pad {
@@ -63,6 +64,7 @@ enum agent_flag {
     AGENT_MID_RUN = 8,    /* the process is one that called exec during a run */
     AGENT_WATCHED = 16,   /* a native run that is not restored asks the supervisor to watch it */
     AGENT_SETS_UP = 32,   /* the start point lies after a server's or a function's whole set-up */
+    AGENT_TAKES_THREADS = 64, /* it may lie after the making of threads: see core/helpers.h */
 };
 
 /* The host's files in memory. The agent opens them as /proc/SUPERVISOR/fd/N. */
@@ -102,10 +104,12 @@ struct agent_control {
     _Atomic uint32_t ready;  /* the agent waits for orders */
     _Atomic uint32_t orders; /* the host adds one after setting `order` */
     _Atomic uint32_t order;
-    _Atomic int32_t run_pid; /* written by the kernel before the fork server's child runs */
-    _Atomic int32_t failure; /* an errno from the agent's start or from fork */
-    struct file_id input[2]; /* for ORDER_ADVANCE: the file and its folder */
-    int64_t stopped_at;      /* its answer: the number of the system call, or -1 */
+    _Atomic int32_t run_pid;    /* written by the kernel before the fork server's child runs */
+    _Atomic int32_t failure;    /* an errno from the agent's start or from fork */
+    struct file_id input[2];    /* for ORDER_ADVANCE: the file and its folder */
+    int64_t stopped_at;         /* its answer: the number of the system call, or -1 */
+    _Atomic uint32_t n_helpers; /* the start-up's threads that have not ended */
+    _Atomic uint32_t had_helpers;
 };
 
 /* Sent to the supervisor by a child that wants to be watched: SIGUSR2. */
@@ -131,6 +135,7 @@ enum abandon_reason {
     ABANDON_KERNEL = 0x1000, /* Linux lacks or refuses something that snapshots need */
     ABANDON_TOO_LARGE,       /* more mappings, descriptors or written pages than we track */
     ABANDON_DEAF,            /* it did not answer the signal at its rest */
+    ABANDON_HELPERS,         /* it may need a thread that the start-up has left */
 };
 
 /* The target can scribble on this page. So news carries a seal, and the host clears it each run. */

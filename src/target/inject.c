@@ -15,7 +15,6 @@
 #include "base/proc.h"
 #include "target/remote.h"
 
-#define USER_CS_64 0x33
 #define INT3 0xcc
 #define SYSCALL_THEN_INT3 0xcc050f
 #define RED_ZONE 128

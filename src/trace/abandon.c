@@ -29,6 +29,8 @@ static const char *known_text(int reason)
         return "the target uses more memory or descriptors than a snapshot keeps track of";
     case ABANDON_DEAF:
         return "the target waits with the signal blocked that tells it to restore itself";
+    case ABANDON_HELPERS:
+        return "the target's runs need a thread that its start-up has made";
     case SYS_clone:
     case SYS_clone3:
     case SYS_fork:

@@ -12,6 +12,8 @@
 #define START_TIMEOUT_MS 60000
 #define GATE_TIMEOUT_MS 10000
 #define RESTORE_TIMEOUT_MS 100
+/* A start-up's thread that neither waits nor ends keeps all others from their turn. */
+#define HELPER_TIMEOUT_MS 5000
 
 /* The time that the target spends waiting for the backend does not count. */
 static int serve(struct wait *wait, struct error *err)
@@ -149,6 +151,8 @@ enum process_result process_start(struct process *process, struct error *err)
         (environment_forbids_ptrace(&process->supervisor->launch.target) ? 0 : AGENT_WATCHED);
     if (process->supervisor->launch.target.socket || process->supervisor->launch.target.call)
         injection->boot.flags |= AGENT_SETS_UP;
+    if (process->takes_threads)
+        injection->boot.flags |= AGENT_TAKES_THREADS;
     injection->boot.start_from_entry = process->start_from_entry;
     launch_rewind(&process->supervisor->launch);
     memset(process->supervisor->channel.control, 0, sizeof(*process->supervisor->channel.control));
@@ -191,9 +195,14 @@ enum process_result process_advance(struct process *process, const struct file_i
         return PROCESS_FAILED;
     memcpy(control->input, input, sizeof(control->input));
     control->ready = 0;
-    struct wait wait = wait_for(process, is_ready, timeout_ms);
+    unsigned first_ms = MIN(timeout_ms, HELPER_TIMEOUT_MS);
+    struct wait wait = wait_for(process, is_ready, first_ms);
     give_order(process, ORDER_ADVANCE);
-    if (supervisor_wait(process->supervisor, &wait, err) == WAIT_FAILED)
+    enum wait_result waited = supervisor_wait(process->supervisor, &wait, err);
+    wait.limit_us += (timeout_ms - first_ms) * UINT64_C(1000);
+    if (waited == WAIT_LATE && !control->n_helpers)
+        waited = supervisor_wait(process->supervisor, &wait, err);
+    if (waited == WAIT_FAILED)
         return PROCESS_FAILED;
     if (!is_ready(process->supervisor))
         return PROCESS_LOST;

@@ -12,7 +12,7 @@ struct process {
     struct launch_mode mode;
     const char *start_at; /* the place's name, or NULL for the entry point */
     int64_t start_from_entry;
-    bool forks; /* may be changed while no root waits */
+    bool forks, takes_threads; /* may be changed while no root waits; see AGENT_TAKES_THREADS */
 
     pid_t root;       /* the process that waits for orders, or 0 */
     bool parked;      /* a child of it has restored itself, and waits for the next input */

@@ -148,6 +148,11 @@ static enum process_result advance(struct tracer *tracer, unsigned timeout_ms,
         *worth_repeating = true;
         return PROCESS_LOST;
     }
+    if ((result == PROCESS_LOST || tracer->choice.ignores_input) &&
+        tracer->supervisor.channel.control->had_helpers) {
+        tracer->process.takes_threads = false;
+        *worth_repeating = true;
+    }
     if (result != PROCESS_OK)
         return result;
     if (startup.truncated || tracer->choice.ignores_input)
@@ -188,6 +193,8 @@ static void choose_mode(struct tracer *tracer)
     tracer->process.forks = mode != EXEC_SPAWN;
     tracer->advances =
         mode != EXEC_SPAWN && !options->single_run && !options->start_at && !options->inherit_stdin;
+    /* A server's threads wait for its clients, so each run needs them. */
+    tracer->process.takes_threads = options->for_campaign && !options->target.socket;
 }
 
 static int set_up(struct tracer *tracer, struct error *err)
@@ -200,11 +207,13 @@ static int set_up(struct tracer *tracer, struct error *err)
         .inherits_stdin = options->inherit_stdin,
         .show_output = options->show_output,
     };
-    tracer->supervisor.state_size = options->observing ? OBSERVER_STATE_SIZE : sizeof(struct injection);
+    tracer->supervisor.state_size =
+        options->observing ? OBSERVER_STATE_SIZE : sizeof(struct injection);
     /* Without a tracer, we would not notice a library that is loaded late. */
     tracer->process.mode =
         (struct launch_mode){.bind_now = options->for_campaign && options->kind != TRACER_NONE,
-                             .preloads = options->preload, .is_under_ptrace = options->observing};
+                             .preloads = options->preload,
+                             .is_under_ptrace = options->observing};
     if (supervisor_open(&tracer->supervisor, err) || choose_backend(tracer, err))
         return -1;
     tracer->choice.program_path = tracer->supervisor.launch.path;
@@ -386,10 +395,21 @@ int tracer_run(struct tracer *tracer, struct bytes input, unsigned timeout_ms,
         abandon_describe(tracer->process.abandoned, why, sizeof(why));
         tracer_step_down(tracer, why);
     }
-    if (!tracer->process.unfinished)
+    /* A run may wait for one of the start-up's threads without any system call. */
+    bool may_have_spun = out->ending.outcome == OUTCOME_TIMED_OUT &&
+                         tracer->process.abandoned < 0 &&
+                         tracer->supervisor.channel.control->n_helpers;
+    if (!tracer->process.unfinished && !may_have_spun)
         return 0;
     tracer->restored_us = 0;
-    return run_job(tracer, &(struct job){input, timeout_ms, false}, out, err);
+    if (run_job(tracer, &(struct job){input, timeout_ms, false}, out, err))
+        return -1;
+    if (may_have_spun && out->ending.outcome != OUTCOME_TIMED_OUT &&
+        out->ending.time_us / 1000 < timeout_ms / 2) {
+        abandon_describe(ABANDON_HELPERS, why, sizeof(why));
+        tracer_step_down(tracer, why);
+    }
+    return 0;
 }
 
 int tracer_run_anew(struct tracer *tracer, struct bytes input, unsigned timeout_ms,

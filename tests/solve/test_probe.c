@@ -5,8 +5,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "trace/probe/probe.h"
 #include "tests/support/test.h"
+#include "trace/probe/probe.h"
 
 #define PROBED FIXTURES "/magic/probed"
 #define PATIENT_MS 60000
@@ -70,12 +70,13 @@ static long probe(const char *mode, struct probe_point point)
     full.n_paths = COUNT_OF(paths);
     full.points = &point;
     full.n_points = 1;
-    struct prober *prober = prober_create(&(struct tracer_options){command, .exec_mode = exec_mode});
+    struct prober *prober =
+        prober_create(&(struct tracer_options){command, .exec_mode = exec_mode});
     for (int i = 0; i < 2; i++) {
         unlink(result);
-        assert_ok(probe_run(prober, &full, (struct bytes){(uint8_t *)input, sizeof(input)},
-                            &found, &err),
-                  &err);
+        assert_ok(
+            probe_run(prober, &full, (struct bytes){(uint8_t *)input, sizeof(input)}, &found, &err),
+            &err);
     }
     prober_close(prober);
     free(path);
@@ -169,7 +170,7 @@ static void starts_the_program_once_unless_told_to_spawn(void **state)
 /* The fixture sums up the flags that each instruction leaves, for operands at all the limits. */
 static void leaves_the_flags_that_the_cpu_would(void **state)
 {
-    static const char *const labels[] = {"at_cmp8",   "at_cmp16", "at_cmp32",  "at_cmp64",
+    static const char *const labels[] = {"at_cmp8",    "at_cmp16", "at_cmp32",  "at_cmp64",
                                          "at_cmp_imm", "at_test8", "at_test64", "at_sub"};
 
     (void)state;

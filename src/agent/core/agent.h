@@ -49,6 +49,9 @@ _Noreturn void resume_natively(void);
 _Noreturn void sigreturn_from(uint64_t rsp);
 /* Goes on in a signal handler, as if the kernel had called that one with this frame. */
 _Noreturn void enter_handler(int signal, void *info, void *context, uint64_t function);
+/* The child runs `start(stack)` on the stack that lies below that address. */
+long clone_onto(uint64_t flags, void *stack, uint64_t parent_tid, uint64_t child_tid, uint64_t tls,
+                void (*start)(void *));
 extern const char signal_restorer[];
 
 #endif

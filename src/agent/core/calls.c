@@ -236,13 +236,32 @@ static bool may_set_up(const uint64_t *regs, unsigned trait)
     }
 }
 
+static unsigned trait_of(const uint64_t *regs)
+{
+    return regs[RAX] < CALL_COUNT ? traits[regs[RAX]] : 0;
+}
+
+static bool touches_input(const uint64_t *regs)
+{
+    unsigned trait = trait_of(regs);
+
+    return (trait & ON_FD && is_input(regs[RDI], 0)) ||
+           (trait & ON_PATH && is_input((uint64_t)AT_FDCWD, (const char *)regs[RDI])) ||
+           (trait & ON_AT && is_input(regs[RDI], (const char *)regs[RSI]));
+}
+
+bool calls_is_early(const uint64_t *regs)
+{
+    return trait_of(regs) & EARLY && !is_exception(regs) && !touches_input(regs);
+}
+
 bool calls_may_precede_start(const uint64_t *regs)
 {
-    unsigned trait = regs[RAX] < CALL_COUNT ? traits[regs[RAX]] : 0;
-    bool is_early =
-        boot.flags & AGENT_SETS_UP ? may_set_up(regs, trait) : trait & EARLY && !is_exception(regs);
+    return boot.flags & AGENT_SETS_UP ? may_set_up(regs, trait_of(regs)) && !touches_input(regs)
+                                      : calls_is_early(regs);
+}
 
-    return is_early && !(trait & ON_FD && is_input(regs[RDI], 0)) &&
-           !(trait & ON_PATH && is_input((uint64_t)AT_FDCWD, (const char *)regs[RDI])) &&
-           !(trait & ON_AT && is_input(regs[RDI], (const char *)regs[RSI]));
+bool calls_would_block(const uint64_t *regs)
+{
+    return (regs[RAX] == __NR_read || regs[RAX] == __NR_readv) && !is_readable(regs[RDI]);
 }

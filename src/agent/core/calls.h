@@ -20,5 +20,9 @@ bool calls_is_plain(uint64_t number);
 /* Whether making it once does for all runs: it does not touch the input, and forks keep its work.
  */
 bool calls_may_precede_start(const uint64_t *regs);
+/* The same without what only a server's or a function's set-up may do. */
+bool calls_is_early(const uint64_t *regs);
+/* Whether it reads from a pipe or the like that is empty. */
+bool calls_would_block(const uint64_t *regs);
 
 #endif

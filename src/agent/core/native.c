@@ -9,6 +9,7 @@
 
 #include "agent/core/agent.h"
 #include "agent/core/calls.h"
+#include "agent/core/helpers.h"
 #include "agent/core/native_signals.h"
 #include "agent/core/sys.h"
 #include "agent/snapshot/snapshot.h"
@@ -33,6 +34,53 @@ static void have_supervisor_watch(void)
         sys(__NR_futex, &RUN->watched, FUTEX_WAIT, 0);
 }
 
+static struct thread_state state_in(ucontext_t *context)
+{
+    const uint64_t *saved = registers_of(context);
+    struct thread_state state = {.rflags = saved[REG_EFL],
+                                 .pc = saved[REG_RIP] - SYSCALL_SIZE,
+                                 .mask = *mask_of(context),
+                                 .vectors = (uint64_t)context->uc_mcontext.fpregs};
+
+    for (unsigned reg = 0; reg < REG_COUNT; reg++)
+        state.regs[reg] = saved[context_index(reg)];
+    return state;
+}
+
+static void put_state(const struct thread_state *state, ucontext_t *context)
+{
+    uint64_t *saved = registers_of(context);
+
+    for (unsigned reg = 0; reg < REG_COUNT; reg++)
+        saved[context_index(reg)] = state->regs[reg];
+    saved[REG_EFL] = state->rflags;
+    saved[REG_RIP] = state->pc;
+    *mask_of(context) = state->mask;
+    context->uc_mcontext.fpregs = (fpregset_t)state->vectors;
+}
+
+static _Noreturn void go_on_sleeping(void *stack)
+{
+    const struct sleeper *sleeper = *(const struct sleeper **)stack;
+    ucontext_t context = {.uc_stack.ss_flags = SS_DISABLE};
+
+    sys(__NR_set_robust_list, sleeper->robust_list[0], sleeper->robust_list[1]);
+    put_state(&sleeper->state, &context);
+    registers_of(&context)[REG_CSGSFS] = USER_CS_64;
+    sigreturn_from((uint64_t)&context);
+}
+
+/* It begins below the vector registers in the signal frame of its last call. */
+static long start_sleeper(const struct sleeper *sleeper)
+{
+    const struct clone_call *call = &sleeper->call;
+    const struct sleeper **stack = (const struct sleeper **)sleeper->state.vectors - 2;
+
+    *stack = sleeper;
+    return clone_onto(call->flags, stack, call->parent_tid, call->child_tid, call->tls,
+                      go_on_sleeping);
+}
+
 /* All signals are blocked. `mask` is the one that the program goes on with. */
 static void await_and_prepare(int64_t stopped_at, uint64_t *mask)
 {
@@ -46,6 +94,7 @@ static void await_and_prepare(int64_t stopped_at, uint64_t *mask)
     if (phase == PHASE_RUNNING) {
         native_signals_give_back();
         have_supervisor_watch();
+        helpers_wake(start_sleeper);
     } else {
         *mask &= ~SIGNAL_BIT(SIGSYS);
     }
@@ -85,7 +134,8 @@ static _Noreturn void leave_run_to_a_fork(void)
 
 static void on_syscall(int signal, siginfo_t *info, ucontext_t *context)
 {
-    uint64_t *saved = registers_of(context), regs[REG_COUNT];
+    struct thread_state state = state_in(context);
+    const uint64_t *regs = state.regs;
 
     (void)signal;
     if (info->si_code == SI_USER)
@@ -95,16 +145,16 @@ static void on_syscall(int signal, siginfo_t *info, ucontext_t *context)
         RUN->abandoned = seal(__NR_kill);
         leave_run_to_a_fork();
     }
-    for (unsigned reg = 0; reg < REG_COUNT; reg++)
-        regs[reg] = saved[context_index(reg)];
-    if (phase == PHASE_ADVANCING && !calls_may_precede_start(regs)) {
-        saved[REG_RIP] -= SYSCALL_SIZE;
-        await_and_prepare((int64_t)regs[RAX], mask_of(context));
+    enum early_step step = phase == PHASE_ADVANCING ? helpers_step(&state) : EARLY_MAKE_CALL;
+    if (step != EARLY_MAKE_CALL) {
+        put_state(&state, context);
+        if (step == EARLY_START)
+            await_and_prepare((int64_t)regs[RAX], mask_of(context));
         return;
     }
     if (regs[RAX] == __NR_exit_group || regs[RAX] == __NR_exit)
         native_signals_check_exit(context);
     if (phase == PHASE_SNAPSHOT && !snapshot_admit(regs))
         leave_run_to_a_fork();
-    saved[REG_RAX] = (uint64_t)make_call(regs, context);
+    registers_of(context)[REG_RAX] = (uint64_t)make_call(regs, context);
 }

@@ -1,6 +1,5 @@
 #include "agent/snapshot/snapshot.h"
 
-#include <cpuid.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/prctl.h>
@@ -12,12 +11,12 @@
 #include "agent/core/agent.h"
 #include "agent/core/calls.h"
 #include "agent/core/descriptors.h"
+#include "agent/core/helpers.h"
 #include "agent/core/sys.h"
+#include "agent/core/vectors.h"
 #include "agent/snapshot/mappings.h"
 #include "agent/snapshot/pages.h"
 
-/* x87, SSE, AVX, AVX-512 and protection keys. AMX needs a system call that ends a snapshot. */
-#define XSAVE_FEATURES 0x2e7
 /* One input that writes much must not slow all that follow: a new process starts afresh. */
 #define DIRTY_GROWTH 3
 #define DIRTY_ALLOWANCE 128
@@ -25,9 +24,8 @@
 /* What stays as it is when memory goes back. */
 struct lasting {
     uint8_t stack[0x8000];
-    _Alignas(64) uint8_t vector_state[AGENT_PAGE];
+    _Alignas(VECTORS_ALIGNMENT) uint8_t vectors[VECTORS_SIZE];
     void *context[5];
-    bool has_xsave;
     int folder, exit_code;
     long umask;
     stack_t signal_stack;
@@ -46,26 +44,6 @@ static struct {
     bool folder, umask, signal_stack, timers, pending_signals;
 } changed;
 
-static void save_vectors(void)
-{
-    unsigned a = 0, b = 0, features = 0, d = 0;
-
-    __cpuid(1, a, b, features, d);
-    LASTING->has_xsave = features & bit_OSXSAVE;
-    if (LASTING->has_xsave)
-        __asm__ volatile("xsave64 %0" : "+m"(LASTING->vector_state) : "a"(XSAVE_FEATURES), "d"(0));
-    else
-        __asm__ volatile("fxsave64 %0" : "+m"(LASTING->vector_state));
-}
-
-static void restore_vectors(void)
-{
-    if (LASTING->has_xsave)
-        __asm__ volatile("xrstor64 %0" : : "m"(LASTING->vector_state), "a"(XSAVE_FEATURES), "d"(0));
-    else
-        __asm__ volatile("fxrstor64 %0" : : "m"(LASTING->vector_state));
-}
-
 static void save_process_state(void)
 {
     for (int signal = 1; signal < SIGNAL_COUNT; signal++) {
@@ -76,7 +54,7 @@ static void save_process_state(void)
     sys(__NR_sigaltstack, 0, &LASTING->signal_stack);
     LASTING->umask = sys(__NR_umask, 0);
     sys(__NR_umask, LASTING->umask);
-    save_vectors();
+    vectors_save(LASTING->vectors);
 }
 
 static void restore_signals(void)
@@ -130,7 +108,7 @@ static _Noreturn void finish_run(void)
     RUN->parked = seal((uint32_t)LASTING->exit_code);
     agent_ring();
     server_pass_gate();
-    restore_vectors();
+    vectors_restore(LASTING->vectors);
     __builtin_longjmp(LASTING->context, 1);
 }
 
@@ -258,6 +236,10 @@ bool snapshot_admit(const uint64_t *regs)
 {
     const uint64_t all = ~0ULL;
 
+    if (helpers_are_needed(regs)) {
+        snapshot_abandon(ABANDON_HELPERS);
+        return false;
+    }
     if (regs[RAX] == __NR_exit_group || regs[RAX] == __NR_exit) {
         sys(__NR_rt_sigprocmask, SIG_SETMASK, &all, 0, sizeof(all));
         end_run((int)(regs[RDI] & 0xff));

@@ -9,6 +9,7 @@
 #include "agent/abi.h"
 #include "agent/core/calls.h"
 #include "agent/core/descriptors.h"
+#include "agent/core/helpers.h"
 #include "agent/core/sys.h"
 
 /* A conditional jump reaches no further. */
@@ -63,7 +64,8 @@ static void write_filter(struct filter *filter)
 
     branch(filter, BPF_JEQ, __NR_close, closing, unless_ours);
     for (unsigned number = 0; number < CALL_COUNT && filter->first > 3; number++)
-        if (calls_is_plain(number) && number != __NR_rt_sigprocmask) /* SIGSYS must stay open */
+        if (calls_is_plain(number) && !helpers_watch(number) &&
+            number != __NR_rt_sigprocmask) /* SIGSYS must stay open */
             branch(filter, BPF_JEQ, number, allow, filter->first);
     unsigned by_number = load(filter, offsetof(struct seccomp_data, nr));
     branch(filter, BPF_JEQ, AUDIT_ARCH_X86_64, by_number, trap);

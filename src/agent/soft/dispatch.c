@@ -5,7 +5,6 @@
 #include <time.h>
 
 #include "agent/core/agent.h"
-#include "agent/core/calls.h"
 #include "agent/core/sys.h"
 #include "agent/snapshot/snapshot.h"
 #include "agent/soft/runtime.h"
@@ -112,8 +111,10 @@ static _Noreturn void serve_runs(void)
     thread->trace = 0;
     thread->overrun = false;
     packets_begin(thread);
-    if (phase == PHASE_RUNNING)
+    if (phase == PHASE_RUNNING) {
         map_trace_pages(thread);
+        threads_wake_sleepers();
+    }
     arrive(thread, false, true);
 }
 
@@ -153,12 +154,16 @@ static void handle_syscall(struct thread *thread)
     thread->next_pc -= SYSCALL_SIZE;
     if (thread->deferring)
         return;
-    if (phase == PHASE_ADVANCING && !calls_may_precede_start(regs))
+    enum early_step step = phase == PHASE_ADVANCING ? threads_step_early(thread) : EARLY_MAKE_CALL;
+    if (step == EARLY_START)
         wait_here(thread, (int64_t)regs[RAX]);
+    if (step == EARLY_GO_ON)
+        return;
     if (regs[RAX] == __NR_exit_group || regs[RAX] == __NR_exit || regs[RAX] == __NR_execve)
         signals_check_exit(thread);
     if (phase == PHASE_SNAPSHOT && !snapshot_admit(regs)) {
         syscalls_set_filter();
+        threads_wake_sleepers();
         return;
     }
     thread->next_pc += SYSCALL_SIZE;

@@ -6,6 +6,7 @@
 #define AGENT_SOFT_RUNTIME_H
 
 #include "agent/core/agent.h"
+#include "agent/core/helpers.h"
 #include "agent/core/sys.h"
 #include "agent/soft/abi.h"
 
@@ -80,10 +81,11 @@ static inline uint64_t slot_guard_address(uint32_t slot)
 
 /* Makes the slot accessible, and the calling thread's own. */
 struct thread *threads_adopt(uint32_t slot);
-struct clone_call {
-    uint64_t flags, stack, parent_tid, child_tid, tls;
-};
 long threads_clone(struct thread *parent, const struct clone_call *call);
+/* helpers_step, for a thread whose `next_pc` is at the system call. */
+enum early_step threads_step_early(struct thread *thread);
+/* Makes threads of the start-up's sleepers. */
+void threads_wake_sleepers(void);
 _Noreturn void threads_exit(struct thread *thread, long number);
 
 /* syscalls.c */
@@ -97,9 +99,6 @@ long syscalls_emulate(struct thread *thread);
 
 /* Loads the thread's registers and signal mask, and jumps to its `resume`. */
 _Noreturn void leave_runtime(struct thread *thread);
-/* The child runs `start(child)` on the stack that lies below `child`. */
-long clone_onto(uint64_t flags, struct thread *child, uint64_t parent_tid, uint64_t child_tid,
-                uint64_t tls, void (*start)(struct thread *));
 /* Labels, of which only the addresses matter. */
 extern const char lookup_next_pc[], leave_jump[], pads_begin[], pads_end[];
 

@@ -33,7 +33,8 @@ void syscalls_set_filter(void)
     filtered_for = phase;
     for (unsigned number = 0; number < CALL_COUNT; number++)
         syscall_filter[number] =
-            phase == PHASE_ADVANCING || (phase == PHASE_SNAPSHOT && !calls_is_plain(number));
+            phase == PHASE_ADVANCING ||
+            (phase == PHASE_SNAPSHOT && (!calls_is_plain(number) || helpers_watch(number)));
     for (size_t i = 0; i < sizeof(emulated) / sizeof(emulated[0]); i++)
         syscall_filter[emulated[i]] = 1;
 }

@@ -6,7 +6,10 @@
 
 #include "agent/core/agent.h"
 #include "agent/core/sys.h"
+#include "agent/core/vectors.h"
 #include "agent/soft/runtime.h"
+
+#define RED_ZONE 128
 
 static struct thread *open_slot(uint32_t slot)
 {
@@ -44,16 +47,19 @@ static struct thread *take_slot(void)
     return 0;
 }
 
-static _Noreturn void start_thread(struct thread *thread)
+static _Noreturn void start_thread(void *stack)
 {
+    struct thread *thread = stack;
+
     sys(__NR_arch_prctl, ARCH_SET_GS, thread);
     thread->request.tid = (int32_t)sys(__NR_gettid); /* tells the host whose packets follow */
     packets_begin(thread);
     runtime_resume(thread);
 }
 
-static _Noreturn void start_process(struct thread *thread)
+static _Noreturn void start_process(void *own_stack)
 {
+    struct thread *thread = own_stack;
     stack_t stack = {0};
 
     regions_unlock();
@@ -108,6 +114,64 @@ long threads_clone(struct thread *parent, const struct clone_call *call)
     if (sys_failed(result))
         RUN->slot_taken[slot] = 0;
     return result;
+}
+
+static void put_state(const struct thread_state *state, struct thread *thread)
+{
+    for (int reg = 0; reg < REG_COUNT; reg++)
+        thread->regs[reg] = state->regs[reg];
+    thread->rflags = state->rflags;
+    thread->next_pc = state->pc;
+    thread->mask = state->mask;
+    thread->gs = state->gs;
+}
+
+enum early_step threads_step_early(struct thread *thread)
+{
+    uint64_t vectors = (thread->regs[RSP] - RED_ZONE - VECTORS_SIZE) & -(uint64_t)VECTORS_ALIGNMENT;
+    struct thread_state state = {{0},          thread->rflags, thread->next_pc,
+                                 thread->mask, thread->gs,     vectors};
+
+    for (int reg = 0; reg < REG_COUNT; reg++)
+        state.regs[reg] = thread->regs[reg];
+    enum early_step step = helpers_step(&state);
+    /* Another thread's turn has come. A new one has its maker's `vectors`. */
+    if (state.regs[RSP] != thread->regs[RSP]) {
+        vectors_save((void *)vectors);
+        vectors_restore((const void *)state.vectors);
+    }
+    put_state(&state, thread);
+    return step;
+}
+
+/* Until the thread first leaves the run-time system, its `resume` points to the sleeper. */
+static _Noreturn void go_on_sleeping(void *stack)
+{
+    struct thread *thread = stack;
+    const struct sleeper *sleeper = (const struct sleeper *)thread->resume;
+
+    sys(__NR_set_robust_list, sleeper->robust_list[0], sleeper->robust_list[1]);
+    vectors_restore((const void *)sleeper->state.vectors);
+    start_thread(thread);
+}
+
+static long start_sleeper(const struct sleeper *sleeper)
+{
+    const struct clone_call *call = &sleeper->call;
+    struct thread *child = take_slot();
+
+    if (!child)
+        return -EAGAIN;
+    put_state(&sleeper->state, child);
+    child->handlers = thread_self()->handlers;
+    child->resume = (uint64_t)sleeper;
+    return clone_onto(call->flags, child, call->parent_tid, call->child_tid, call->tls,
+                      go_on_sleeping);
+}
+
+void threads_wake_sleepers(void)
+{
+    helpers_wake(start_sleeper);
 }
 
 void threads_exit(struct thread *thread, long number)

@@ -2,9 +2,9 @@
 #ifndef TRACE_PROBE_BREAKPOINTS_H
 #define TRACE_PROBE_BREAKPOINTS_H
 
+#include "target/proc_maps.h"
 #include "trace/probe/emulation.h"
 #include "trace/probe/probe.h"
-#include "target/proc_maps.h"
 
 #define NO_POINT UINT32_MAX
 

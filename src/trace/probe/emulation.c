@@ -23,7 +23,8 @@ static void decode(struct emulation *out, pid_t tid, uint8_t first_byte, uint64_
     if (insn_kind_of(&insn.in) == INSN_CALL) {
         out->kind = EMULATE_CALL;
         out->operands[0].value = insn.operands[0].imm.value.u;
-    } else if ((insn.in.mnemonic == ZYDIS_MNEMONIC_CMP || insn.in.mnemonic == ZYDIS_MNEMONIC_TEST) &&
+    } else if ((insn.in.mnemonic == ZYDIS_MNEMONIC_CMP ||
+                insn.in.mnemonic == ZYDIS_MNEMONIC_TEST) &&
                operand_describe(&insn, 0, &out->operands[0]) &&
                operand_describe(&insn, 1, &out->operands[1])) {
         out->kind = insn.in.mnemonic == ZYDIS_MNEMONIC_CMP ? EMULATE_CMP : EMULATE_TEST;

@@ -10,8 +10,8 @@
 #include <sys/wait.h>
 
 #include "base/proc.h"
-#include "trace/probe/reading.h"
 #include "target/remote.h"
+#include "trace/probe/reading.h"
 
 #define OPTIONS                                                                                    \
     (PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC |         \

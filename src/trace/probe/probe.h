@@ -52,7 +52,8 @@ struct probe_log {
 
 struct prober;
 
-/* It takes the target and the way of executing it from `options`, and starts it when first needed. */
+/* It takes the target and the way of executing it from `options`, and starts it when first needed.
+ */
 struct prober *prober_create(const struct tracer_options *options);
 void prober_close(struct prober *prober);
 

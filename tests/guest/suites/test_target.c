@@ -7,6 +7,7 @@
 #include "tests/support/campaigns.h"
 
 #define BUGS "/checkout/" FIXTURES "/target/bugs"
+#define HELPERS "/checkout/" FIXTURES "/traced/helpers"
 #define VANDAL "/checkout/" FIXTURES "/target/vandal"
 
 static const char *const users[] = {"", AS_USER};
@@ -97,6 +98,20 @@ static void a_grown_heap_hides_no_fault(void **state)
     assert_contains(fuzz(AS_USER, "--heap-guard off -E 1 -- " BUGS " heap @@").out, "bugs 1;");
 }
 
+static void a_start_ups_thread_sleeps_until_a_run_needs_it(void **state)
+{
+    (void)state;
+    move_in(AS_USER);
+    shell(
+        "cd %s/seeds && for n in $(seq 10 29); do printf $n >$n; done; printf 3w >w; printf 0! >x",
+        place);
+    assert_contains(fuzz(AS_USER, "-E 1 -- " HELPERS " waiting @@").out,
+                    "crashes 1, hangs 0, bugs 1;");
+    const char *instance = format("%s/out/default", place);
+    assert_string_equal(stat_text(instance, "exec_mode"), "snapshot");
+    assert_int_equal(stat_number(instance, "traces_damaged"), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -104,6 +119,7 @@ int main(void)
         guest_test(readelf_is_fuzzed_confined),
         guest_test(crashes_are_told_apart_by_place),
         guest_test(a_grown_heap_hides_no_fault),
+        guest_test(a_start_ups_thread_sleeps_until_a_run_needs_it),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

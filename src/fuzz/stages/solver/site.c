@@ -276,9 +276,9 @@ void sites_of_block(const struct cfg *cfg, const struct compares *compares, uint
         out->items[i].group = (uint32_t)first + 1;
 }
 
-int sites_probe(struct prober *prober, const struct edge_table *table,
-                const site_list *sites, struct site_limits limits, struct bytes input,
-                struct probe_log *log, struct error *err)
+int sites_probe(struct prober *prober, const struct edge_table *table, const site_list *sites,
+                struct site_limits limits, struct bytes input, struct probe_log *log,
+                struct error *err)
 {
     size_t n_paths = edge_table_module_count(table);
     const char **paths = mem_alloc(n_paths, sizeof(*paths));

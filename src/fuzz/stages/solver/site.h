@@ -38,8 +38,8 @@ struct site_limits {
 };
 
 /* As probe_run. The sites' modules are those of `table`. */
-int sites_probe(struct prober *prober, const struct edge_table *table,
-                const site_list *sites, struct site_limits limits, struct bytes input,
-                struct probe_log *log, struct error *err);
+int sites_probe(struct prober *prober, const struct edge_table *table, const site_list *sites,
+                struct site_limits limits, struct bytes input, struct probe_log *log,
+                struct error *err);
 
 #endif

@@ -1,0 +1,71 @@
+/* The counts of repeated traces. */
+#include "run/trace_memo.h"
+#include "tests/support/test.h"
+
+#define N_TRACES 500
+
+static const struct startup no_startup;
+
+static struct trace_digest digest_of(const char *packets, size_t size, uint64_t layout_version)
+{
+    const struct layout layout = {.version = layout_version};
+    const struct packet_stream stream = {(const uint8_t *)packets, size, &layout};
+
+    return trace_digest(
+        &(struct execution){.streams = &stream, .n_streams = 1, .startup = &no_startup});
+}
+
+/* A few thousand edges, which the number decides. */
+static struct trace_digest make_trace(unsigned number, struct hits *hits)
+{
+    hits_clear(hits);
+    hits_reserve(hits, 20000);
+    for (unsigned i = 0; i < 1000 + number * 7; i++)
+        hits_add(hits, number + 3 * i, number * i + 1);
+    return digest_of((const char *)&number, sizeof(number), 1);
+}
+
+static void gives_back_what_came_twice_until_newer_counts_take_its_room(void **state)
+{
+    struct trace_memo memo = {0};
+    struct hits wanted = {0}, got = {0};
+    unsigned n_kept = 0;
+
+    (void)state;
+    for (unsigned number = 0; number < N_TRACES; number++) {
+        struct trace_digest digest = make_trace(number, &wanted);
+        for (int time = 0; time < 2; time++) {
+            assert_false(trace_memo_get(&memo, digest, &got));
+            trace_memo_put(&memo, digest, &wanted);
+        }
+        assert_true(trace_memo_get(&memo, digest, &got) && hits_equal(&wanted, &got));
+    }
+    for (unsigned number = 0; number < N_TRACES; number++) {
+        if (!trace_memo_get(&memo, make_trace(number, &wanted), &got))
+            continue;
+        assert_true(hits_equal(&wanted, &got));
+        n_kept++;
+    }
+    assert_in_range(n_kept, N_TRACES / 10, N_TRACES / 2);
+    trace_memo_free(&memo);
+    hits_free(&wanted);
+    hits_free(&got);
+}
+
+static void the_same_packets_over_other_code_are_another_trace(void **state)
+{
+    (void)state;
+    assert_int_equal(digest_of("packets", 7, 1).low, digest_of("packets", 7, 1).low);
+    assert_int_not_equal(digest_of("packets", 7, 1).low, digest_of("packets", 7, 2).low);
+    assert_int_not_equal(digest_of("packets", 7, 1).low, digest_of("packets", 8, 1).low);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(gives_back_what_came_twice_until_newer_counts_take_its_room),
+        cmocka_unit_test(the_same_packets_over_other_code_are_another_trace),
+    };
+
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

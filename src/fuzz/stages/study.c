@@ -5,9 +5,9 @@
 #include "fuzz/stages/mending.h"
 
 #define HEAD_START_US 15000000
-/* Once the program is known to have a checksum, an entry is of little use without its own. */
-#define CHECKSUM_SHARE 0.01
-#define PROVEN_CHECKSUM_SHARE 0.08
+/* Once the program is known to have a checksum, an entry is of little use without its own fields. */
+#define UNPROVEN_SHARE 0.005
+#define CHECKSUM_SHARE 0.08
 #define LENGTH_SHARE 0.02
 /* Other entries inherit most of their fields, so they get this part of a seed's allowance. */
 #define QUICK_DIVISOR 8
@@ -120,6 +120,8 @@ static void note_rejected(struct round *round, entry_id first)
 
 static bool has_time(const struct round *round, double share, uint64_t spent_us)
 {
+    if (!round->evaluator->runner->output->stats.most_checksums)
+        share = UNPROVEN_SHARE;
     return !stage_is_cancelled(round) &&
            budget_allows(&(struct budget){share, HEAD_START_US, spent_us},
                          metered_now_us(round->evaluator->runner) - round->mending->start_us);
@@ -146,10 +148,9 @@ static int run_study(struct round *round, struct error *err)
     if (!mending_is_on(round->options))
         return 0;
     bool *is_studied = &mending->entries.items[round->entry].is_studied;
-    double share = output->stats.most_checksums ? PROVEN_CHECKSUM_SHARE : CHECKSUM_SHARE;
     bool is_known = journal_has_stage(&output->journal, id, of_checksums.name);
     if (!*is_studied && (!is_known || has_unmet_check(round)) &&
-        has_time(round, share, mending->of_checksums.spent_us)) {
+        has_time(round, CHECKSUM_SHARE, mending->of_checksums.spent_us)) {
         entry_id first_find = (entry_id)round->evaluator->corpus->queue.entries.count;
         *is_studied = true;
         if (study_entry(round, &of_checksums, &mending->of_checksums, err))

@@ -16,15 +16,15 @@
 #define MAX_PURSUIT_SITES 12
 #define PURSUIT_ROOM 64
 #define MAX_COMBINED 512
-#define MAX_GROWTH (68 << 10)
 
 struct limits {
     unsigned colour_runs, pursuits, combinations;
+    size_t growth; /* for a length that is patched */
     struct site_limits probe;
 };
 
-static const struct limits quick = {96, 2, 4, {.hits_each = 16, .readings = 1024}};
-static const struct limits thorough = {512, 16, 48, {.hits_each = 256, .readings = 8192}};
+static const struct limits quick = {96, 2, 4, 1024, {.hits_each = 16, .readings = 1024}};
+static const struct limits thorough = {512, 16, 48, 68 << 10, {.hits_each = 256, .readings = 8192}};
 
 /* An input with its twin, its path, and what has been derived from them. */
 struct twin_input {
@@ -215,7 +215,7 @@ static bool run_patched(struct attempt *attempt, const struct twin_input *subjec
     attempt->tries.near = patches->at;
     /* A length that is patched may need its bytes too. */
     if (input.data && layout_obey_length(attempt->scratch_layout, &input,
-                                         MIN(attempt->max_size, input.size + MAX_GROWTH))) {
+                                         MIN(attempt->max_size, input.size + attempt->limits->growth))) {
         tries_run(&attempt->tries, input, attempt->scratch_layout);
         input = apply_patches(attempt, subject, patches, count);
     }

@@ -89,6 +89,7 @@ static int open_target(struct campaign *campaign, struct error *err)
     heap_checks_open(&campaign->checks, &tracer);
     if (runner_open(&tracer, campaign->risky, &runner->inner, err))
         return -1;
+    runner_remember_traces(runner->inner);
     campaign->corpus.table = runner_edges(runner->inner);
     setup_describe(&campaign->output.manifest, options, runner_choice(runner->inner)->program_path);
     tracer.target.argv = campaign->output.manifest.target.argv;

@@ -29,7 +29,7 @@ struct runner {
     struct hits hits, other_hits;
     struct hits startup_hits;
     struct hits gapped_hits; /* the most that each edge has had in the runs of one input */
-    bool accepts_gaps, trusts_snapshots;
+    bool accepts_gaps, trusts_snapshots, remembers_traces;
     bool is_merged; /* the last result is that of several runs */
     uint64_t startup_version;
     struct verdict startup_verdict;
@@ -96,6 +96,11 @@ void runner_trust_snapshots(struct runner *runner)
     runner->trusts_snapshots = true;
 }
 
+void runner_remember_traces(struct runner *runner)
+{
+    runner->remembers_traces = true;
+}
+
 static void note_modules(struct runner *runner, const struct layout *layout)
 {
     if (layout->version <= runner->noted_version)
@@ -152,7 +157,7 @@ static int count_edges(struct runner *runner, enum engine engine, struct hits *h
                        struct error *err)
 {
     const struct execution *last = &runner->last;
-    bool uses_memo = engine == ENGINE_FAST;
+    bool uses_memo = engine == ENGINE_FAST && runner->remembers_traces;
     struct trace_digest digest = uses_memo ? trace_digest(last) : (struct trace_digest){0};
 
     if (uses_memo && trace_memo_get(&runner->memo, digest, hits)) {

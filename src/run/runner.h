@@ -42,6 +42,8 @@ struct edge_table *runner_edges(const struct runner *runner);
  * on a caller who only looks for new coverage, and who can say so here.
  */
 void runner_accept_gaps(struct runner *runner, bool accepts);
+/* From now on, packets that have come before are not decoded again. Not for timing one input. */
+void runner_remember_traces(struct runner *runner);
 /* From now on, no fresh run takes the place of a restored one unless that is asked for. */
 void runner_trust_snapshots(struct runner *runner);
 

@@ -55,12 +55,15 @@ bench-sandbox: $(PROGRAM) $(BENCH)/inputs
 bench-ways: $(PROGRAM) $(BENCH)/json_ways
 	@tests/bench/ways.sh $^ $(RUNS)
 
-# These run whole campaigns for 10 to 60 minutes, and so are no part of `make bench`.
+# These run whole campaigns for 10 minutes to two hours, and so are no part of `make bench`.
 BENCH_PLANS := $(patsubst tests/bench/%.plan,%,$(wildcard tests/bench/*.plan))
-.PHONY: $(BENCH_PLANS:%=bench-%) bench-endurance
+.PHONY: $(BENCH_PLANS:%=bench-%) bench-campaigns bench-endurance
 $(BENCH_PLANS:%=bench-%): bench-%: $(PROGRAM) $(BENCH)/seeds
 	@rm -rf $(BENCH)/$*
 	@SEED_FOLDERS=$(abspath $(BENCH)/seeds) $(PROGRAM) compare --discard -o $(BENCH)/$* tests/bench/$*.plan
+
+bench-campaigns: $(PROGRAM) $(BENCH)/seeds $(FIXTURES)/traced/helpers
+	@tests/bench/campaigns.sh $^
 
 # A folder for each input.
 $(BENCH)/seeds: $(BENCH)/inputs

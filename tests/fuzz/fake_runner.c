@@ -66,6 +66,11 @@ struct edge_table *runner_edges(const struct runner *runner)
     return runner->edges;
 }
 
+void runner_remember_traces(struct runner *runner)
+{
+    (void)runner;
+}
+
 void runner_accept_gaps(struct runner *runner, bool accepts)
 {
     (void)runner, (void)accepts;

@@ -1,6 +1,9 @@
 /* The counts of repeated traces. */
+#include <string.h>
+
+#include "run/runner.h"
 #include "run/trace_memo.h"
-#include "tests/support/test.h"
+#include "tests/trace/traced.h"
 
 #define N_TRACES 500
 
@@ -60,11 +63,33 @@ static void the_same_packets_over_other_code_are_another_trace(void **state)
     assert_int_not_equal(digest_of("packets", 7, 1).low, digest_of("packets", 8, 1).low);
 }
 
+static void a_runner_that_remembers_gives_the_counts_of_libipt(void **state)
+{
+    static const char *const inputs[] = {PLAIN_INPUT, "1", "other, 4567 words"};
+    const struct tracer_options options = {.kind = TRACER_SOFT,
+                                           .target.argv = traced_argv("pie plain @@")};
+    struct runner *runner = NULL;
+    struct error err;
+    struct run run;
+
+    (void)state;
+    assert_ok(runner_open(&options, NULL, &runner, &err), &err);
+    runner_remember_traces(runner);
+    for (size_t i = 0; i < 8 * COUNT_OF(inputs); i++) {
+        const char *text = inputs[i % COUNT_OF(inputs)];
+        const struct bytes input = {(uint8_t *)text, strlen(text)};
+        assert_ok(runner_run(runner, input, PATIENCE_MS, &run, &err), &err);
+        assert_true(run.hits->n_touched > 0 && runner_decode_with_libipt(runner, &run));
+    }
+    runner_close(runner);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(gives_back_what_came_twice_until_newer_counts_take_its_room),
         cmocka_unit_test(the_same_packets_over_other_code_are_another_trace),
+        cmocka_unit_test(a_runner_that_remembers_gives_the_counts_of_libipt),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

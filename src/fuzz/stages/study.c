@@ -5,7 +5,8 @@
 #include "fuzz/stages/mending.h"
 
 #define HEAD_START_US 15000000
-/* Once the program is known to have a checksum, an entry is of little use without its own fields. */
+/* Once the program is known to have a checksum, an entry is of little use without its own fields.
+ */
 #define UNPROVEN_SHARE 0.005
 #define CHECKSUM_SHARE 0.08
 #define LENGTH_SHARE 0.02

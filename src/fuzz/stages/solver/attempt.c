@@ -214,8 +214,9 @@ static bool run_patched(struct attempt *attempt, const struct twin_input *subjec
 
     attempt->tries.near = patches->at;
     /* A length that is patched may need its bytes too. */
-    if (input.data && layout_obey_length(attempt->scratch_layout, &input,
-                                         MIN(attempt->max_size, input.size + attempt->limits->growth))) {
+    if (input.data &&
+        layout_obey_length(attempt->scratch_layout, &input,
+                           MIN(attempt->max_size, input.size + attempt->limits->growth))) {
         tries_run(&attempt->tries, input, attempt->scratch_layout);
         input = apply_patches(attempt, subject, patches, count);
     }

@@ -267,6 +267,8 @@ static void long_traces_wait_for_libipt_until_it_has_time(void **state)
     fuzz(5000);
     assert_true(stats.corpus_count > 50 && fake.n_verified < 20);
 
+    /* In the model these runs take 10 s, and libipt needs 7 s. */
+    options.libipt_share = 1;
     resume(100000);
     assert_int_equal(stats.corpus_count, 64);
     for (int first_byte = 0; first_byte < 64; first_byte++)
@@ -299,6 +301,7 @@ static void a_late_check_replaces_what_the_fast_engine_said(void **state)
     fake.libipt = calls_edge_63_a_mirage;
     fuzz(1);
     assert_true(stats.edges_found == 11 && stats.decoder_mismatches == 0);
+    options.libipt_share = 1;
     resume(100000);
     assert_true(stats.decoder_mismatches > 0);
     assert_int_equal(stats.edges_found, 63);

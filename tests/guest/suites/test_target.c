@@ -102,13 +102,15 @@ static void a_start_ups_thread_sleeps_until_a_run_needs_it(void **state)
 {
     (void)state;
     move_in(AS_USER);
-    shell(
-        "cd %s/seeds && for n in $(seq 10 29); do printf $n >$n; done; printf 3w >w; printf 0! >x",
-        place);
+    const char *instance = format("%s/out/default", place);
+    shell("printf 1 >%s/seeds/a", place);
+    const char *said = fuzz(AS_USER, "--exec snapshot -G 1 -E 40 -- " HELPERS " waiting @@").err;
+    if (strcmp(stat_text(instance, "exec_mode"), "snapshot") != 0)
+        test_fail("%s", said);
+
+    shell("cd %s && rm -r out && printf 3w >seeds/w && printf 0! >seeds/x", place);
     assert_contains(fuzz(AS_USER, "-E 1 -- " HELPERS " waiting @@").out,
                     "crashes 1, hangs 0, bugs 1;");
-    const char *instance = format("%s/out/default", place);
-    assert_string_equal(stat_text(instance, "exec_mode"), "snapshot");
     assert_int_equal(stat_number(instance, "traces_damaged"), 0);
 }
 

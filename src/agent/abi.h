@@ -35,6 +35,7 @@ enum reg { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8, R9, R10, R11, R12, R13, R
 /* clang-format on */
 #define REG_COUNT 16
 #define USER_CS_64 0x33
+#define RED_ZONE 128
 
 /* Where translated code calls the run-time system. */
 enum pad {

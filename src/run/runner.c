@@ -160,8 +160,8 @@ static int count_edges(struct runner *runner, enum engine engine, struct hits *h
     bool uses_memo = engine == ENGINE_FAST && runner->remembers_traces;
     struct trace_digest digest = uses_memo ? trace_digest(last) : (struct trace_digest){0};
 
+    hits_reserve(hits, edge_table_count(runner->decoders.table));
     if (uses_memo && trace_memo_get(&runner->memo, digest, hits)) {
-        hits_reserve(hits, edge_table_count(runner->decoders.table));
         runner->worst = (struct verdict){0};
         return 0;
     }

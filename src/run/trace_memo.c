@@ -14,7 +14,6 @@ struct memo_slot {
     struct trace_digest digest;
     uint64_t at;      /* `n_written` where its edges begin; their counts follow them */
     uint32_t n_edges; /* 0 if there are no counts */
-    uint32_t capacity;
 };
 
 struct trace_digest trace_digest(const struct execution *execution)
@@ -48,7 +47,6 @@ bool trace_memo_get(const struct trace_memo *memo, struct trace_digest digest, s
         return false;
     const uint32_t *edges = memo->ring + slot->at % RING_WORDS, *counts = edges + slot->n_edges;
     hits_clear(hits);
-    hits_reserve(hits, slot->capacity);
     hits->n_touched = slot->n_edges;
     memcpy(hits->touched, edges, hits->n_touched * sizeof(*edges));
     for (size_t i = 0; i < hits->n_touched; i++)
@@ -75,7 +73,6 @@ void trace_memo_put(struct trace_memo *memo, struct trace_digest digest, const s
     for (size_t i = 0; i < n_edges; i++) {
         edges[i] = hits->touched[i];
         edges[n_edges + i] = hits->count[edges[i]];
-        slot->capacity = MAX(slot->capacity, edges[i] + 1);
     }
     memo->n_written += 2 * n_edges;
 }

@@ -1,6 +1,6 @@
 /*
  * The edge counts of traces that have come more than once. A quarter to three quarters of a
- * campaign's packets are such repeats, and hashing them is some twenty times as fast as decoding.
+ * campaign's packets are such repeats.
  */
 #ifndef RUN_TRACE_MEMO_H
 #define RUN_TRACE_MEMO_H
@@ -23,7 +23,7 @@ struct trace_memo {
 /* Of all that a run's counts depend on: its packets, their layouts and its start-up. */
 struct trace_digest trace_digest(const struct execution *execution);
 
-/* Replaces `hits`, if the memo has counts for the trace. */
+/* Replaces `hits`, if the memo has counts for the trace. It must have room for every edge. */
 bool trace_memo_get(const struct trace_memo *memo, struct trace_digest digest, struct hits *hits);
 /* Most traces come only once, so the counts are kept when they are put for the second time. */
 void trace_memo_put(struct trace_memo *memo, struct trace_digest digest, const struct hits *hits);

@@ -17,7 +17,6 @@
 
 #define INT3 0xcc
 #define SYSCALL_THEN_INT3 0xcc050f
-#define RED_ZONE 128
 
 struct injection *inject_prepare(struct supervisor *supervisor, struct error *err)
 {

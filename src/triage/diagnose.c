@@ -13,7 +13,6 @@
 
 /* The default of vm.mmap_min_addr. */
 #define NULL_REACH 65536
-#define RED_ZONE 128
 /* More than any frame that a compiler addresses from the stack pointer. */
 #define FRAME_REACH (16 << 20)
 #define BLOCKS_AT_ONCE 512

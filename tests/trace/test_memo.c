@@ -6,6 +6,7 @@
 #include "tests/trace/traced.h"
 
 #define N_TRACES 500
+#define N_EDGES 20000
 
 static const struct startup no_startup;
 
@@ -22,7 +23,7 @@ static struct trace_digest digest_of(const char *packets, size_t size, uint64_t 
 static struct trace_digest make_trace(unsigned number, struct hits *hits)
 {
     hits_clear(hits);
-    hits_reserve(hits, 20000);
+    hits_reserve(hits, N_EDGES);
     for (unsigned i = 0; i < 1000 + number * 7; i++)
         hits_add(hits, number + 3 * i, number * i + 1);
     return digest_of((const char *)&number, sizeof(number), 1);
@@ -35,6 +36,7 @@ static void gives_back_what_came_twice_until_newer_counts_take_its_room(void **s
     unsigned n_kept = 0;
 
     (void)state;
+    hits_reserve(&got, N_EDGES);
     for (unsigned number = 0; number < N_TRACES; number++) {
         struct trace_digest digest = make_trace(number, &wanted);
         for (int time = 0; time < 2; time++) {

@@ -1,6 +1,7 @@
 /*
  * The soft tracer's run-time system: what translated code cannot do by itself. All of it runs with
- * signals blocked, and touches no vector register and none of the program's stack.
+ * signals blocked. It touches no vector register and none of the program's stack, but to keep the
+ * registers of a start-up's thread that gives up its turn.
  */
 #ifndef AGENT_SOFT_RUNTIME_H
 #define AGENT_SOFT_RUNTIME_H

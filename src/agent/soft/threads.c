@@ -9,8 +9,6 @@
 #include "agent/core/vectors.h"
 #include "agent/soft/runtime.h"
 
-#define RED_ZONE 128
-
 static struct thread *open_slot(uint32_t slot)
 {
     struct thread *thread = (struct thread *)(slot_address(slot) + SLOT_THREAD);

@@ -8,7 +8,10 @@ void hits_reserve(struct hits *hits, size_t n_edges)
 {
     if (n_edges <= hits->capacity)
         return;
-    size_t capacity = MAX(n_edges, hits->capacity * 2);
+    /* Powers of two, or two that take each other's counts would outgrow each other for ever. */
+    size_t capacity = 1;
+    while (capacity < n_edges)
+        capacity *= 2;
     hits->count = mem_resize(hits->count, capacity, sizeof(*hits->count));
     hits->touched = mem_resize(hits->touched, capacity, sizeof(*hits->touched));
     memset(hits->count + hits->capacity, 0, (capacity - hits->capacity) * sizeof(*hits->count));

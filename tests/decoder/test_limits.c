@@ -128,12 +128,30 @@ static void test_counts_saturate(void **state)
     ring_close(&ring);
 }
 
+/* The runs of one input that have gaps are merged like this, again and again. */
+static void test_counts_that_trade_places_do_not_grow(void **state)
+{
+    struct hits a = {0}, b = {0};
+
+    (void)state;
+    hits_reserve(&a, 3);
+    hits_reserve(&b, 5);
+    for (int i = 0; i < 10; i++) {
+        hits_copy(&a, &b);
+        hits_copy(&b, &a);
+    }
+    assert_in_range(a.capacity, 5, 10);
+    hits_free(&a);
+    hits_free(&b);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_counts_survive_forgetting_the_runs),
         cmocka_unit_test(test_counts_survive_forgetting_the_blocks),
         cmocka_unit_test(test_counts_saturate),
+        cmocka_unit_test(test_counts_that_trade_places_do_not_grow),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -113,9 +113,6 @@ struct agent_control {
     _Atomic uint32_t had_helpers;
 };
 
-/* Sent to the supervisor by a child that wants to be watched: SIGUSR2. */
-#define WATCH_SIGNAL 12
-
 /* Sent by the host to a snapshot's process whose run has come to rest: SIGSYS, or SIGTRAP. */
 #define REST_SIGNAL_NATIVE 31
 #define REST_SIGNAL_SOFT 5
@@ -144,6 +141,7 @@ struct agent_run {
     _Atomic uint32_t doorbell; /* whoever has news for the host adds one and wakes it */
     _Atomic uint32_t at_gate, gate_open;
     _Atomic uint32_t polling_cpu; /* plus one: where the host is awake, and soon answers */
+    _Atomic int32_t wants_watch;  /* the id of a process that waits to be watched */
     _Atomic uint32_t watched;     /* the supervisor has answered */
     _Atomic uint32_t parked;      /* sealed exit code: restored, and waiting at the gate */
     _Atomic uint32_t abandoned;   /* sealed enum abandon_reason */

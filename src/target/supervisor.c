@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -212,6 +213,16 @@ static enum wait_result look_around(struct supervisor *supervisor, struct error 
                : WAIT_LATE;
 }
 
+static void pass_on_wish_for_watch(struct supervisor *supervisor)
+{
+    pid_t pid = atomic_exchange(&supervisor->channel.run->wants_watch, 0);
+
+    if (!pid)
+        return;
+    supervisor->page->tid = pid;
+    give_order(supervisor, SUPERVISOR_WATCH);
+}
+
 static enum wait_result await_end(struct supervisor *supervisor, struct wait *wait, bool attends,
                                   struct error *err)
 {
@@ -225,6 +236,7 @@ static enum wait_result await_end(struct supervisor *supervisor, struct wait *wa
             return WAIT_DONE;
         if (wait->serve && wait->serve(wait, err))
             return WAIT_FAILED;
+        pass_on_wish_for_watch(supervisor);
         bool expects_request = wait->limit_us > limit_us;
         enum client_news news = attends && has_paused && !expects_request
                                     ? attend(supervisor, wait, err)

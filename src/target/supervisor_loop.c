@@ -251,6 +251,8 @@ static void obey(struct loop *loop, uint32_t orders)
         finish_observing(loop);
         observe_and_answer(loop, loop->page->tid);
     }
+    if (orders & SUPERVISOR_WATCH)
+        begin_watch(loop, loop->page->tid);
 }
 
 /*
@@ -276,7 +278,6 @@ void supervisor_loop(const struct supervisor *supervisor, pid_t host)
     struct supervisor_page *page = supervisor->page;
     struct loop loop = {page, &page->news, channel,
                         .observation = {&supervisor->launch, .state = page->state}};
-    siginfo_t sender;
     sigset_t all;
 
     sigfillset(&all);
@@ -294,8 +295,8 @@ void supervisor_loop(const struct supervisor *supervisor, pid_t host)
     for (uint32_t orders;
          !((orders = atomic_exchange(&page->orders, 0)) & SUPERVISOR_QUIT) && getppid() == host;) {
         obey(&loop, orders);
-        if (!collect(&loop) && sigwaitinfo(&all, &sender) == WATCH_SIGNAL)
-            begin_watch(&loop, sender.si_pid);
+        if (!collect(&loop))
+            sigwaitinfo(&all, NULL);
     }
     end_everything(&loop);
     if (getppid() != host)

@@ -15,6 +15,7 @@ enum supervisor_order {
     SUPERVISOR_KILL_RUN = 4,
     SUPERVISOR_KILL_ROOT = 8,
     SUPERVISOR_QUIT = 16,
+    SUPERVISOR_WATCH = 32,
 };
 
 /* Shared by ptortoise, the supervisor and, until it calls exec, the root. */

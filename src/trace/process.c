@@ -147,8 +147,9 @@ enum process_result process_start(struct process *process, struct error *err)
     if (!injection)
         return PROCESS_FAILED;
     injection->boot.flags =
-        (process->forks ? AGENT_FORKS : 0) | (backend->ops->attach ? AGENT_GATED : 0) |
-        (environment_forbids_ptrace(&process->supervisor->launch.target) ? 0 : AGENT_WATCHED);
+        (process->forks ? AGENT_FORKS : 0) | (backend->ops->attach ? AGENT_GATED : 0);
+    if (!process->mode.is_under_ptrace && !environment_forbids_ptrace(&supervisor->launch.target))
+        injection->boot.flags |= AGENT_WATCHED;
     if (process->supervisor->launch.target.socket || process->supervisor->launch.target.call)
         injection->boot.flags |= AGENT_SETS_UP;
     if (process->takes_threads)

@@ -113,6 +113,8 @@ static void a_campaign_finds_the_fault_behind_the_third_message(void **state)
          command);
     assert_string_equal(stat_text(INSTANCE, "stability"), "100.00%");
     assert_string_equal(kinds_of("--no-hangs out"), "null-dereference");
+    /* It has given up root before the place that probes fork from. */
+    assert_string_not_equal(stat_text(INSTANCE, "solve_finds"), "0");
     must("./ptortoise fuzz -s 1 -i - -o out -j 2 -E 100 -t 200 && rm -f out/*/hangs/id* && "
          "./ptortoise "
          "report out");

@@ -29,7 +29,9 @@ static void have_supervisor_watch(void)
     if (!(boot.flags & AGENT_WATCHED))
         return;
     RUN->watched = 0;
-    sys(__NR_kill, sys(__NR_getppid), WATCH_SIGNAL);
+    /* By way of the host: a server that has given up root may not signal the supervisor. */
+    RUN->wants_watch = (int32_t)sys(__NR_getpid);
+    agent_ring();
     while (!RUN->watched)
         sys(__NR_futex, &RUN->watched, FUTEX_WAIT, 0);
 }

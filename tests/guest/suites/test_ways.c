@@ -43,6 +43,17 @@ static void a_server_is_fuzzed(void **state)
                      "--socket tcp:80 -- " WAYS "server epoll 80 notice");
 }
 
+/* Runs begin after the server has changed its user, and so may no longer signal the supervisor. */
+static void a_server_that_gives_up_root_is_watched(void **state)
+{
+    (void)state;
+    assert_contains(shell(PTORTOISE " trace --tracer pt --exec fork --repeat 2 -t 60000 -i %s "
+                                    "--socket tcp:80 -- " WAYS "server epoll 80 nobody",
+                          scratch_text("input", GREETING "fine"))
+                        .err,
+                    "exited with 0");
+}
+
 static void a_program_that_never_exits_is_fuzzed(void **state)
 {
     (void)state;
@@ -85,6 +96,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         guest_test(a_function_is_fuzzed),
         guest_test(a_server_is_fuzzed),
+        guest_test(a_server_that_gives_up_root_is_watched),
         guest_test(a_program_that_never_exits_is_fuzzed),
         guest_test(edges_equal_those_of_soft),
     };

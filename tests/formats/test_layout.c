@@ -150,6 +150,7 @@ static void havoc_leaves_many_resized_inputs_whole(void **state)
             data, 0, 1, sizeof(data), &rng, &no_tokens, {sample, 20}, .layout = &layout, known};
         mutation_load(&m, m.donor);
         layout_copy(&layout, i % 2 ? &known : &(struct input_layout){0});
+        m.scope = MEND_ALL;
         mutate_havoc(&m);
         struct bytes input = {mem_copy(data, m.size), m.size};
         layout_mend(&layout, input, MEND_ALL);

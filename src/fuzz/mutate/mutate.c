@@ -43,7 +43,7 @@ unsigned mutate_havoc(struct mutation *mutation)
 {
     unsigned total_weight = 0;
     unsigned height = 1U << rng_below(mutation->rng, STACK_SIZES);
-    bool has_lengths = mutation->layout && layout_count(mutation->layout, LAYOUT_LENGTH);
+    bool has_lengths = mutation->scope == MEND_ALL && layout_count(mutation->layout, LAYOUT_LENGTH);
 
     /* A tall stack would leave nothing of a short input. */
     while (height > 2 && height > mutation->size / 4)

@@ -18,6 +18,7 @@ struct mutation {
     bool large_blocks;           /* early on, small changes to short inputs find more */
     struct input_layout *layout; /* follows the bytes as they move; may be NULL */
     struct input_layout donor_layout;
+    enum mend_scope scope; /* whole records are changed only if their lengths will be mended */
 };
 
 struct havoc_operator {

@@ -6,6 +6,8 @@
  */
 #define WRONG_LENGTHS_PERCENT 10
 #define UNMENDED_PERCENT 4
+/* Without a checksum to confirm their spans, some lengths have been misread. */
+#define DOUBTED_LENGTHS_PERCENT 50
 /* A checksum is often over a block of fixed size and place, so some inputs keep their size. */
 #define RIGID_PERCENT 50
 /* How often a length that havoc has overwritten gets that many bytes, and the most that it gains.
@@ -38,6 +40,20 @@ static entry_id pick_donor(struct round *round)
     return (entry_id)rng_below(round->rng, round->evaluator->corpus->queue.entries.count);
 }
 
+static enum mend_scope pick_scope(const struct round *round)
+{
+    const struct input_layout *layout = &round->layout;
+    uint64_t ticket = layout->fields.count ? rng_below(round->rng, 100) : 0;
+    bool has_checksum =
+        layout_count(layout, LAYOUT_CHECKSUM) || layout_count(layout, LAYOUT_OPAQUE);
+
+    if (ticket < UNMENDED_PERCENT)
+        return MEND_NOTHING;
+    return ticket < (has_checksum ? WRONG_LENGTHS_PERCENT : DOUBTED_LENGTHS_PERCENT)
+               ? MEND_CHECKSUMS
+               : MEND_ALL;
+}
+
 /* For each run anew, since a run that finds something may evict it from the cache. */
 static void load(const struct round *round, entry_id donor, struct mutation *mutation)
 {
@@ -46,6 +62,7 @@ static void load(const struct round *round, entry_id donor, struct mutation *mut
 
     mutation_load(mutation, round->input);
     layout_copy(mutation->layout, &round->layout);
+    mutation->scope = pick_scope(round);
     mutation->donor_layout = mending_layout(round->mending, donor);
     if (corpus_entry(corpus, donor)->retired ||
         queue_read(&corpus->queue, donor, &mutation->donor, &ignored))
@@ -74,14 +91,9 @@ static int try_mutation(struct round *round, const struct mutation *mutation,
                         const struct origin *origin, struct evaluation *out, struct error *err)
 {
     struct mended_input mended = {
-        {mutation->data, mutation->size}, mutation->layout, MEND_ALL, .is_random = true};
-    uint64_t ticket = mutation->layout->fields.count ? rng_below(round->rng, 100) : 0;
+        {mutation->data, mutation->size}, mutation->layout, mutation->scope, .is_random = true};
 
-    if (ticket < UNMENDED_PERCENT)
-        mended.scope = MEND_NOTHING;
-    else if (ticket < WRONG_LENGTHS_PERCENT)
-        mended.scope = MEND_CHECKSUMS;
-    else if (rng_percent(round->rng, OBEY_PERCENT))
+    if (mended.scope == MEND_ALL && rng_percent(round->rng, OBEY_PERCENT))
         layout_obey_length(mended.layout, &mended.input,
                            MIN(mutation->max_size, mutation->size + MAX_GROWTH));
     return mending_try(round->mending, mended, origin, out, err);

@@ -72,13 +72,14 @@ static void put_bugs(FILE *out, const struct record *record)
         put_text(out, bug->id);
         put_text(out, bug->kind);
         put_text(out, bug->place);
+        put_number(out, record->knows_reports ? (double)bug->is_reported : NAN);
         fputc('\n', out);
     }
 }
 
 void csv_write_bugs(FILE *out, const struct results *results)
 {
-    fputs("program,configuration,trial,cpu_seconds,needs_guard,bug,kind,place\n", out);
+    fputs("program,configuration,trial,cpu_seconds,needs_guard,bug,kind,place,reported\n", out);
     put_each(out, results, put_bugs);
 }
 

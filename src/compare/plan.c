@@ -32,6 +32,7 @@ static const struct {
     [KEY_EXTENSION] = {"extension", IN_PROGRAM},
     [KEY_TIMEOUT] = {"timeout", IN_PROGRAM},
     [KEY_JUDGE] = {"judge", IN_PROGRAM},
+    [KEY_CANARIES] = {"canaries", IN_PROGRAM},
     [KEY_OPTIONS] = {"options", IN_CONFIGURATION},
     [KEY_TRIALS] = {"trials", AT_TOP},
     [KEY_BUDGET] = {"budget", AT_TOP},
@@ -131,9 +132,10 @@ static int refuse_key(const struct reader *reader, const char *name, struct erro
               reader->place == AT_TOP       ? "of the whole plan"
               : reader->place == IN_PROGRAM ? "of a program"
                                             : "of a configuration");
-    return error_remedy(err, "above the first heading: trials, budget, baseline, include\n"
-                             "in [program NAME]: command, seeds, extension, timeout, judge\n"
-                             "in [configuration NAME]: options, command");
+    return error_remedy(err,
+                        "above the first heading: trials, budget, baseline, include\n"
+                        "in [program NAME]: command, seeds, extension, timeout, judge, canaries\n"
+                        "in [configuration NAME]: options, command");
 }
 
 static int take_number(struct reader *reader, enum plan_key key, const char *value,
@@ -171,7 +173,7 @@ static int take_setting(struct reader *reader, char *line, const char **included
     if (key == KEY_COUNT || !(keys[key].places & reader->place))
         return refuse_key(reader, name, err);
     value = plan_text_trim(value);
-    if (key != KEY_COMMAND && key != KEY_OPTIONS && key != KEY_SEEDS)
+    if (key != KEY_COMMAND && key != KEY_OPTIONS && key != KEY_SEEDS && key != KEY_CANARIES)
         value = unquote(value);
     if (!value[0] && key != KEY_OPTIONS)
         return error_set(err, "%s has no value", keys[key].name);
@@ -277,7 +279,7 @@ static uint64_t hash_section(uint64_t hash, const struct section *section)
             if (*at != ' ' || at[1] != ' ')
                 hash = hash_mix(hash ^ (uint8_t)*at);
     }
-    return hash_mix(hash + section->timeout_ms);
+    return hash_mix(hash + section->timeout_ms) + (section->values[KEY_CANARIES] != NULL);
 }
 
 uint64_t plan_fingerprint(const struct plan *plan, size_t program, size_t configuration)

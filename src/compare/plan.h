@@ -19,6 +19,7 @@ enum plan_key {
     KEY_BUDGET,
     KEY_BASELINE,
     KEY_INCLUDE,
+    KEY_CANARIES,
     KEY_COUNT,
 };
 

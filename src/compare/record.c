@@ -38,6 +38,7 @@ static void put_origin(fields_writer *out, const struct record *record)
     fields_put_text(out, "processor", record->processor);
     fields_put_text(out, "tracer", record->tracer);
     fields_put_number(out, "guarded", record->is_guarded);
+    fields_put_number(out, "reports", record->knows_reports);
     fields_put_number(out, "plan", record->fingerprint);
     fields_put_number(out, "program", record->program_hash);
     fields_put_number(out, "seeds", record->seeds_hash);
@@ -74,6 +75,7 @@ int record_write(const struct record *record, const char *path, struct error *er
         fields_put_text(&out, "place", bug->place);
         fields_put_number(&out, "cpu_ms", bug->cpu_ms);
         fields_put_number(&out, "needs_guard", bug->needs_guard);
+        fields_put_number(&out, "reported", bug->is_reported);
         fields_end(&out);
     }
     fields_begin(&out, "end");
@@ -121,6 +123,7 @@ static unsigned read_line(const struct fields *line, struct record *record)
         record_set_text(record->processor, fields_text(line, "processor"));
         record_set_text(record->tracer, fields_text(line, "tracer"));
         record->is_guarded = fields_number(line, "guarded", 0);
+        record->knows_reports = fields_number(line, "reports", 0);
         record->fingerprint = fields_number(line, "plan", 0);
         record->program_hash = fields_number(line, "program", 0);
         record->seeds_hash = fields_number(line, "seeds", 0);
@@ -140,7 +143,8 @@ static unsigned read_line(const struct fields *line, struct record *record)
     }
     if (strcmp(line->type, "bug") == 0) {
         struct found_bug bug = {.cpu_ms = fields_number(line, "cpu_ms", 0),
-                                .needs_guard = fields_number(line, "needs_guard", 0)};
+                                .needs_guard = fields_number(line, "needs_guard", 0),
+                                .is_reported = fields_number(line, "reported", 0)};
         record_set_text(bug.id, fields_text(line, "id"));
         record_set_text(bug.kind, fields_text(line, "kind"));
         record_set_text(bug.place, fields_text(line, "place"));

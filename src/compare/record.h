@@ -42,6 +42,7 @@ struct found_bug {
     char id[RECORD_TEXT_SIZE], kind[RECORD_TEXT_SIZE], place[RECORD_TEXT_SIZE];
     uint64_t cpu_ms; /* when its first input was saved */
     bool needs_guard;
+    bool is_reported; /* the fuzzer saved one of its inputs as a crash */
 };
 
 struct record {
@@ -49,7 +50,8 @@ struct record {
     char processor[RECORD_TEXT_SIZE], tracer[RECORD_TEXT_SIZE], version[RECORD_TEXT_SIZE];
     uint64_t number; /* from 1 */
     uint64_t budget_ms, fingerprint, program_hash, seeds_hash;
-    bool is_guarded; /* the heap guard worked in the replay */
+    bool is_guarded;    /* the heap guard worked in the replay */
+    bool knows_reports; /* an older record does not say which bugs were reported */
     uint64_t figures[FIGURE_COUNT];
     uint64_t curves[CURVE_COUNT][RECORD_STEPS + 1];
     ARRAY(struct found_bug) bugs;

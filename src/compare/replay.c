@@ -2,8 +2,10 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/hash.h"
+#include "compare/canaries.h"
 #include "guard/guard.h"
 #include "run/runner.h"
 #include "triage/triage.h"
@@ -21,7 +23,13 @@ struct replay {
     struct guard *guard;
     ARRAY(bool) reached; /* by edge */
     struct map seen;
-    ARRAY(uint64_t) suspects; /* when each was found; its file is named by its index */
+    struct canaries *canaries; /* NULL unless the program has them */
+    ARRAY(struct suspected_input {
+        uint64_t cpu_ms;
+        bool is_reported;
+        uint32_t canary; /* the last that it triggers, as an index of the bugs; or MAP_NONE */
+    })
+    suspects; /* each one's file is named by its index */
 };
 
 static int replay_open(struct replay *replay, struct error *err)
@@ -41,6 +49,7 @@ static void replay_close(struct replay *replay)
 {
     runner_close(replay->runner);
     guard_close(replay->guard);
+    canaries_close(replay->canaries);
     array_free(&replay->reached);
     array_free(&replay->suspects);
     map_free(&replay->seen);
@@ -67,13 +76,10 @@ static void count_edges(struct replay *replay, const struct hits *hits, uint64_t
             continue;
         reached[id] = true;
         const struct weights *weights = &edge_table_get(runner_edges(replay->runner), id)->weights;
-        bool is_sensitive = false;
-        for (int metric = 0; metric < METRIC_COUNT; metric++) {
+        for (int metric = 0; metric < METRIC_COUNT; metric++)
             record->figures[FIGURE_FUNC + metric] += weights->of[metric] > 0;
-            is_sensitive |= weights->of[metric] > 0;
-        }
         record->figures[FIGURE_EDGES]++;
-        record->figures[FIGURE_SENSITIVE] += is_sensitive;
+        record->figures[FIGURE_SENSITIVE] += weights_are_sensitive(*weights);
     }
     for (uint64_t step = 0; step <= RECORD_STEPS; step++)
         for (int figure = 0; figure < CURVE_COUNT; figure++)
@@ -105,14 +111,41 @@ static int run_entry(struct replay *replay, struct bytes input, uint64_t cpu_ms,
     return 0;
 }
 
-static int add_suspect(struct replay *replay, struct bytes input, uint64_t cpu_ms,
+static uint32_t note_canary(struct record *record, const char *name, uint64_t cpu_ms)
+{
+    struct found_bug bug = {.kind = "planted", .place = "a canary", .cpu_ms = cpu_ms};
+    uint32_t index = 0;
+
+    record_set_text(bug.id, name);
+    while (index < record->bugs.count && strcmp(record->bugs.items[index].id, bug.id) != 0)
+        index++;
+    if (index == record->bugs.count)
+        array_push(&record->bugs, bug);
+    return index;
+}
+
+static int run_canaries(struct replay *replay, struct bytes input, struct suspected_input *suspect,
+                        struct error *err)
+{
+    strings names = {0};
+    int result = replay->canaries
+                     ? canaries_run(replay->canaries, input, replay->timeout_ms, &names, err)
+                     : 0;
+
+    for (size_t i = 0; i < names.count; i++)
+        suspect->canary = note_canary(replay->record, names.items[i], suspect->cpu_ms);
+    strings_free(&names);
+    return result;
+}
+
+static int add_suspect(struct replay *replay, struct bytes input, struct suspected_input suspect,
                        struct error *err)
 {
     char *path = mem_printf("%s/%06zu", replay->job->suspects_path, replay->suspects.count);
     bool failed = file_make_dirs(replay->job->suspects_path, err) ||
                   file_write_atomic(path, NULL, input.data, input.size, err);
 
-    array_push(&replay->suspects, cpu_ms);
+    array_push(&replay->suspects, suspect);
     free(path);
     return failed ? -1 : 0;
 }
@@ -131,10 +164,12 @@ static int take_find(struct replay *replay, struct find find, struct error *err)
     uint64_t key = hash_bytes(input.data, input.size) + find.is_crash;
     if (map_get(&replay->seen, key) == MAP_NONE) {
         map_put(&replay->seen, key, 0);
-        if (!find.is_crash)
+        struct suspected_input suspect = {find.cpu_ms, find.is_crash, MAP_NONE};
+        result = run_canaries(replay, input, &suspect, err);
+        if (result == 0 && !find.is_crash)
             result = run_entry(replay, input, find.cpu_ms, &find.is_crash, err);
         if (result == 0 && find.is_crash && replay->job->suspects_path)
-            result = add_suspect(replay, input, find.cpu_ms, err);
+            result = add_suspect(replay, input, suspect, err);
     }
     free(input.data);
     return result;
@@ -156,9 +191,11 @@ static int take_seeds(struct replay *replay, struct error *err)
     return error_remedy(err, "try one with `ptortoise trace -i SEED -- PROGRAM [ARGS]`");
 }
 
-static struct found_bug identify(const struct replay *replay, const struct bug *bug)
+/* A crash counts as the planted bug that its earliest input has triggered last, if there is one. */
+static void add_bug(struct replay *replay, const struct bug *bug)
 {
     struct found_bug found = {.cpu_ms = UINT64_MAX, .needs_guard = bug->needs_guard};
+    uint32_t canary = MAP_NONE;
     const struct bug_frame *frame = &bug->place;
     char *place = mem_printf("%s+0x%" PRIx64 "%s%s", frame->module ? file_name(frame->module) : "?",
                              frame->vaddr, frame->function ? " in " : "",
@@ -170,10 +207,17 @@ static struct found_bug identify(const struct replay *replay, const struct bug *
     free(place);
     for (size_t i = 0; i < bug->inputs.count; i++) {
         size_t index = strtoull(file_name(bug->inputs.items[i].path), NULL, 10);
-        if (index < replay->suspects.count)
-            found.cpu_ms = MIN(found.cpu_ms, replay->suspects.items[index]);
+        if (index >= replay->suspects.count)
+            continue;
+        const struct suspected_input *suspect = &replay->suspects.items[index];
+        canary = suspect->cpu_ms < found.cpu_ms ? suspect->canary : canary;
+        found.cpu_ms = MIN(found.cpu_ms, suspect->cpu_ms);
+        found.is_reported |= suspect->is_reported;
     }
-    return found;
+    if (canary == MAP_NONE)
+        array_push(&replay->record->bugs, found);
+    else
+        replay->record->bugs.items[canary].is_reported |= found.is_reported;
 }
 
 static int find_bugs(struct replay *replay, struct error *err)
@@ -189,7 +233,7 @@ static int find_bugs(struct replay *replay, struct error *err)
         return 0;
     int result = triage_folder(replay->job->suspects_path, &options, &triage, err);
     for (size_t i = 0; i < triage.bugs.count; i++)
-        array_push(&replay->record->bugs, identify(replay, &triage.bugs.items[i]));
+        add_bug(replay, &triage.bugs.items[i]);
     replay->record->figures[FIGURE_UNREPRODUCED] +=
         triage.unreproduced.count + triage.timed_out.count + triage.out_of_memory.count;
     triage_free(&triage);
@@ -213,8 +257,12 @@ int replay_judge(const struct replay_job *job, const struct finds *finds, struct
 {
     struct replay replay = {job, .record = record};
     struct error why_unguarded;
-    bool failed = replay_open(&replay, err);
+    const char *canaries_path = job->judge->canaries_path;
+    bool failed =
+        replay_open(&replay, err) ||
+        (canaries_path && canaries_open(canaries_path, &replay.target, &replay.canaries, err));
 
+    record->knows_reports = true;
     record->is_guarded = !failed && guard_open(&replay.target, &replay.guard, &why_unguarded) == 0;
     record->figures[FIGURE_QUEUE] = finds->n_queued;
     record->figures[FIGURE_CRASHES] = finds->list.count - finds->n_queued;

@@ -12,6 +12,7 @@ const struct measure_name measure_names[MEASURE_COUNT] = {
     {"bugs", "Distinct bugs"},
     {"execs_per_cpu_second", "Runs per CPU second"},
     {"peak_mib", "Peak memory in MiB"},
+    {"reported_bugs", "Reported bugs"},
 };
 
 char *results_trial_name(const struct plan *plan, size_t program, size_t configuration,
@@ -111,6 +112,15 @@ void results_free(struct results *results)
     *results = (struct results){0};
 }
 
+static double count_reported(const struct record *record)
+{
+    double count = 0;
+
+    for (size_t i = 0; i < record->bugs.count; i++)
+        count += record->bugs.items[i].is_reported;
+    return count;
+}
+
 double results_measure(const struct record *record, enum measure measure)
 {
     const uint64_t *figures = record->figures;
@@ -128,6 +138,8 @@ double results_measure(const struct record *record, enum measure measure)
         return (double)figures[FIGURE_EXECS] * 1000 / (double)MAX(figures[FIGURE_EXIT_CPU_MS], 1);
     case MEASURE_MEMORY:
         return (double)figures[FIGURE_PEAK_KB] / 1024;
+    case MEASURE_REPORTED:
+        return record->knows_reports ? count_reported(record) : NAN;
     case MEASURE_COUNT:
         break;
     }

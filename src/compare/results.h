@@ -38,6 +38,7 @@ enum measure {
     MEASURE_BUGS,
     MEASURE_SPEED,
     MEASURE_MEMORY,
+    MEASURE_REPORTED,
     MEASURE_COUNT,
 };
 

@@ -97,21 +97,43 @@ static int find_program(struct subject *subject, struct error *err)
     return 0;
 }
 
+/* There is one path, so blanks in it need no quotes. */
+static int expand_path(const struct section *section, enum plan_key key, char **path,
+                       struct error *err)
+{
+    strings words = {0};
+
+    if (expand(section, key, &words, err))
+        return -1;
+    *path = from_plan(section, words.count ? words.items[0] : "");
+    for (size_t i = 1; i < words.count; i++) {
+        char *longer = mem_printf("%s %s", *path, words.items[i]);
+        free(*path);
+        *path = longer;
+    }
+    strings_free(&words);
+    return 0;
+}
+
+static int find_canaries(struct subject *subject, struct error *err)
+{
+    char *wanted = NULL;
+
+    if (!subject->section->values[KEY_CANARIES])
+        return 0;
+    if (expand_path(subject->section, KEY_CANARIES, &wanted, err))
+        return -1;
+    int failed = program_find(wanted, &subject->canaries_path, err);
+    free(wanted);
+    return failed ? blame(subject->section, err) : 0;
+}
+
 static int find_seeds(struct subject *subject, struct error *err)
 {
     const struct section *section = subject->section;
-    strings words = {0};
 
-    if (expand(section, KEY_SEEDS, &words, err))
+    if (expand_path(section, KEY_SEEDS, &subject->seeds_path, err))
         return -1;
-    /* There is one path, so blanks in it need no quotes. */
-    subject->seeds_path = from_plan(section, words.count ? words.items[0] : "");
-    for (size_t i = 1; i < words.count; i++) {
-        char *longer = mem_printf("%s %s", subject->seeds_path, words.items[i]);
-        free(subject->seeds_path);
-        subject->seeds_path = longer;
-    }
-    strings_free(&words);
     if (file_list_read(subject->seeds_path, NULL, &subject->seeds, err))
         return blame(section, err);
     if (subject->seeds.paths.count == 0)
@@ -129,7 +151,7 @@ static int find_seeds(struct subject *subject, struct error *err)
 int subject_find(const struct section *program, struct subject *out, struct error *err)
 {
     *out = (struct subject){.section = program};
-    return find_program(out, err) || find_seeds(out, err) ? -1 : 0;
+    return find_program(out, err) || find_canaries(out, err) || find_seeds(out, err) ? -1 : 0;
 }
 
 void subject_free(struct subject *subject)
@@ -137,6 +159,7 @@ void subject_free(struct subject *subject)
     strings_free(&subject->argv);
     strings_free(&subject->seeds.paths);
     free(subject->seeds_path);
+    free(subject->canaries_path);
 }
 
 int subject_check_fuzzer(const struct section *configuration, struct error *err)

@@ -12,6 +12,7 @@ struct subject {
     const struct section *section;
     strings argv; /* the program's path is absolute, as is that of the seeds */
     char *seeds_path;
+    char *canaries_path; /* or NULL */
     struct file_list seeds;
     uint64_t program_hash, seeds_hash;
 };

@@ -215,6 +215,8 @@ static char *grid_entry(const struct cell *cell, const struct cell *baseline, en
     const char *mark = results_test(cell, baseline, measure).p < SIGNIFICANCE ? "* " : "";
     bug_list bugs = {0};
 
+    if (measure == MEASURE_REPORTED && !isnan(spread.median))
+        return mem_printf("%s%.1f", mark, spread.mean);
     if (measure != MEASURE_BUGS || cell->n_done == 0)
         return mem_printf("%s%s", mark, number(spread.median).text);
     results_add_bugs(cell, &bugs);
@@ -279,6 +281,8 @@ void summary_make(const struct results *results, struct summary *out)
     tabulate_grid(results, MEASURE_EDGES, "Medians.", out);
     tabulate_grid(results, MEASURE_BUGS, "Means, and in brackets the bugs of all trials together.",
                   out);
+    tabulate_grid(results, MEASURE_REPORTED,
+                  "Means of the bugs that the fuzzer itself saved as crashes.", out);
     for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
         tabulate_measure(results, measure, out);
     tabulate_bugs(results, out);

@@ -86,6 +86,25 @@ static void test_finds_are_judged_by_the_replay(void **state)
     assert_contains(read_text(format("%s/index.html", copy)), "hardened: Sensitive edges");
 }
 
+/* The build with canaries names the division, and a bug that never crashes. */
+static void test_canaries_name_bugs_and_only_crashes_are_reports(void **state)
+{
+    static const char plan[] =
+        "trials = 1\nbudget = 0.5\n" PARSER("plain") "canaries = $TOP/" FIXTURES
+                                                     "/compare/canaries\n" SCRIPTED("s");
+
+    (void)state;
+    struct shell_result result = compare("canaries", plan, "");
+    assert_int_equal(result.code, 0);
+    assert_string_equal(
+        shell("tail -n +2 %s/bugs.csv | awk -F , '{ print /planted/ ? $6 : $7, $9 }' | sort",
+              scratch_path("canaries"))
+            .out,
+        "\"DIVISION\" 1\n\"QUIET\" 0\n\"heap-overflow\" 0\n");
+    assert_contains(result.out,
+                    "| Reported bugs |   s |\n|---------------|----:|\n| plain         | 1.0 |");
+}
+
 static void test_we_and_afl_run_side_by_side(void **state)
 {
     static const char plan[] =
@@ -189,6 +208,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_finds_are_judged_by_the_replay),
+        cmocka_unit_test(test_canaries_name_bugs_and_only_crashes_are_reports),
         cmocka_unit_test(test_we_and_afl_run_side_by_side),
         cmocka_unit_test(test_trials_are_interleaved_and_resumed),
         cmocka_unit_test(test_a_stop_leaves_no_process_and_no_record),

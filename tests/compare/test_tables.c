@@ -57,7 +57,7 @@ static void test_the_tables_follow_the_records(void **state)
                     "p,old,new,edges,1020,1010,1030,1070,0,0.00793650793650794,0\n");
     assert_contains(read_text(format("%s/curves.csv", folder)),
                     "p,new,2,5,0,0,0\np,new,2,6,0,0,1\n");
-    assert_contains(read_text(format("%s/bugs.csv", folder)), ",\"'=<b>\"\"f\"\"\"\n");
+    assert_contains(read_text(format("%s/bugs.csv", folder)), ",\"'=<b>\"\"f\"\"\",\n");
     assert_contains(read_text(format("%s/index.html", folder)), "=&#60;b&#62;");
     assert_contains(
         shell(PTORTOISE " compare --baseline new -o %s %s | tr -s ' '", folder, path).out,

@@ -3,7 +3,6 @@
 # versions with known bugs: give them no file but a fuzzer's. What is there already is kept.
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)
-CONDA_PACKAGES='libtiff=4.0.9 nasm=2.13.02 giflib=5.1.2 binutils_impl_linux-64=2.31.1'
 CATDOC_TARBALL=catdoc_0.95.orig.tar.gz
 CATDOC_SHA256=0d6ef66ff18d93915e62d77845194ba92bf49b60305c51f866a6f55421e37a79
 
@@ -14,18 +13,20 @@ fail() {
     exit 1
 }
 
-install_old_versions() {
-    [ -e "$suite/conda/.complete" ] && return
+# install_old FOLDER PACKAGE...
+install_old() {
+    prefix=$suite/$1
+    shift
+    [ -e "$prefix/.complete" ] && return
     command -v micromamba >/dev/null ||
-        fail "the old versions of libtiff, nasm, giflib and binutils need micromamba" \
+        fail "the old versions ($*) need micromamba" \
             "it is one file and needs no root: unpack bin/micromamba from conda-forge's package" \
             "of that name into a folder on PATH, and run this again"
-    echo "Installing from conda-forge: $CONDA_PACKAGES"
-    rm -rf "$suite/conda"
-    # shellcheck disable=SC2086 # a list of words
-    micromamba create -q -y -p "$suite/conda" --override-channels -c conda-forge $CONDA_PACKAGES ||
+    echo "Installing from conda-forge: $*"
+    rm -rf "$prefix"
+    micromamba create -q -y -p "$prefix" --override-channels -c conda-forge "$@" ||
         fail "micromamba could not install them" "check that it reaches conda-forge"
-    touch "$suite/conda/.complete"
+    touch "$prefix/.complete"
 }
 
 # With lists of its own, from the machine's mirrors, so that apt's settings stay as they are.
@@ -63,9 +64,15 @@ build_catdoc() (
 [ $# -eq 1 ] || fail "no folder is named" "usage: $0 DIR"
 mkdir -p "$1"
 suite=$(cd "$1" && pwd)
-install_old_versions
+install_old conda libtiff=4.0.9 nasm=2.13.02 giflib=5.1.2 binutils_impl_linux-64=2.31.1
+# Each apart, as they need different versions of one another.
+for package in jasper=1.900.1 libtiff=4.0.6 openjpeg=2.1.0 libarchive=3.3.2 poppler=0.52.0; do
+    install_old "${package%=*}" $package
+done
 "$here/../../.scripts/packages.sh" install suite
 build_catdoc
 rm -rf "$suite/seeds"
 PATH=$suite/conda/bin:$PATH "$here/seeds.sh" "$suite/seeds"
+PATH=$suite/libtiff/bin:$suite/jasper/bin:$suite/openjpeg/bin:$suite/libarchive/bin:$PATH \
+    "$here/bug-seeds.sh" "$suite/seeds"
 echo "The suite is in $1."

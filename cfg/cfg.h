@@ -19,6 +19,11 @@ struct weights {
     uint16_t of[METRIC_COUNT];
 };
 
+static inline bool weights_are_sensitive(struct weights weights)
+{
+    return weights.of[METRIC_FUNC] || weights.of[METRIC_LOOP] || weights.of[METRIC_BB];
+}
+
 /* The functions that the func metric counts. */
 struct risky_list;
 

@@ -34,6 +34,11 @@ bool operand_describe(const struct insn_detail *insn, unsigned position, struct 
 struct operand operand_of_memory(const struct insn_detail *insn,
                                  const ZydisDecodedOperandMem *memory);
 
+static inline struct operand operand_in_register(int number)
+{
+    return (struct operand){.kind = OPERAND_REGISTER, (int8_t)number, INSN_NO_REGISTER};
+}
+
 static inline bool operand_is_memory(const struct operand *operand)
 {
     return operand->kind == OPERAND_MEMORY || operand->kind == OPERAND_RIP_RELATIVE;

@@ -12,6 +12,7 @@
 #include "cli/gate.h"
 #include "cli/run_options.h"
 #include "doctor/selftest.h"
+#include "fuzz/focus.h"
 #include "fuzz/ptfuzz.h"
 #include "fuzz/workers.h"
 #include "store/manifest.h"
@@ -45,12 +46,15 @@ static const char help[] =
     "                          loops or memory accesses (default: all)\n"
     "  --culling ranked|paper  take first the inputs that reached most such edges anew, or take\n"
     "                          them in order as TortoiseFuzz does (default: ranked)\n"
+    "  --target PLACE          spend most time on the inputs that come nearest to a FUNCTION,\n"
+    "                          or to a MODULE+ADDRESS such as libz.so.1+0x3a70\n"
     "  --threshold METRIC=N    count only edges that weigh more than N, as in bb=2,func=1\n"
     "  --risky FILE            the functions that the func metric counts, one on each line\n"
     "  --keep-records          also keep an input that only hits such an edge more often\n"
     "  -p explore|fast|rare    the power schedule: AFL's, AFLFast's, or more for rare edges\n"
     "  --solve-share PERCENT   the most time to spend on solving comparisons (default: 15)\n"
-    "  --no-solve              solve no comparisons, and take no tokens from the program\n"
+    "  --no-solve              solve no comparisons or bounds, and take no tokens from the "
+    "program\n"
     "  --no-mend               learn no checksums or lengths; --no-solve implies this\n"
     "  --profile ptfuzz        the PTfuzz-equivalent baseline, for comparisons\n"
     "\n"
@@ -71,6 +75,7 @@ static const char help[] =
 enum {
     OPTION_METRIC = OPTION_FIRST_OF_COMMAND,
     OPTION_CULLING,
+    OPTION_TARGET,
     OPTION_THRESHOLD,
     OPTION_RISKY,
     OPTION_KEEP_RECORDS,
@@ -177,6 +182,10 @@ static bool take_scheduling_option(struct options *options, int option, const ch
         campaign->accounting = cli_choice(command, "--metric", value, ACCOUNTING_CHOICES);
     else if (option == OPTION_CULLING)
         campaign->policy = cli_choice(command, "--culling", value, POLICY_CHOICES);
+    else if (option == OPTION_TARGET && (campaign->focus || !value[0]))
+        cli_misuse(command, "--target takes one place; for several, give each an instance with -S");
+    else if (option == OPTION_TARGET)
+        campaign->focus = value;
     else if (option == OPTION_THRESHOLD)
         take_thresholds(&campaign->thresholds, value);
     else if (option == OPTION_RISKY)
@@ -325,16 +334,21 @@ static int inherit_target(struct options *options, struct manifest *stored, stru
     return 0;
 }
 
-/* On a resume too, from the queue: the program may have changed. */
-static void learn_idle_waits(struct options *options)
+/* Runs some seeds, or on a resume some of the queue: the program may have changed. */
+static int try_target(struct options *options, struct error *err)
 {
-    const struct campaign_options *campaign = &options->campaign;
+    struct campaign_options *campaign = &options->campaign;
     char *queue = mem_printf("%s/%s/queue", campaign->out_path, campaign->name);
+    const char *inputs = campaign->seeds_path ? campaign->seeds_path : queue;
 
     if (campaign->seeds_path || options->run.tracer.target.idle.count)
-        run_options_learn_idle(&options->run, campaign->seeds_path ? campaign->seeds_path : queue,
-                               campaign->out_path);
+        run_options_learn_idle(&options->run, inputs, campaign->out_path);
+    campaign->tracer = options->run.tracer;
+    campaign->tracer.for_campaign = true;
+    int result =
+        campaign->focus && campaign->tracer.target.argv ? focus_check(campaign, inputs, err) : 0;
     free(queue);
+    return result;
 }
 
 static void check_options(const struct options *options)
@@ -364,6 +378,7 @@ static void parse_options(int argc, char **argv, struct options *options)
     static const struct option words[] = {
         {"metric", required_argument, NULL, OPTION_METRIC},
         {"culling", required_argument, NULL, OPTION_CULLING},
+        {"target", required_argument, NULL, OPTION_TARGET},
         {"threshold", required_argument, NULL, OPTION_THRESHOLD},
         {"risky", required_argument, NULL, OPTION_RISKY},
         {"keep-records", no_argument, NULL, OPTION_KEEP_RECORDS},
@@ -449,11 +464,9 @@ static int run(int argc, char **argv)
     struct error err;
 
     parse_options(argc, argv, &options);
-    if (inherit_target(&options, &stored, &err) || gate_open(&options.gate, &err))
+    if (inherit_target(&options, &stored, &err) || gate_open(&options.gate, &err) ||
+        try_target(&options, &err))
         return cli_fail(&err);
-    learn_idle_waits(&options);
-    options.campaign.tracer = options.run.tracer;
-    options.campaign.tracer.for_campaign = true;
     struct ptfuzz_map *map = options.has_profile ? mem_alloc(1, sizeof(*map)) : NULL;
     if (map && ptfuzz_configure(&options.campaign, map, &err)) {
         ptfuzz_free(map);

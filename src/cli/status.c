@@ -124,11 +124,12 @@ static void print_figures(const struct stats *s, size_t n_bugs)
 {
     printf("[%s] %s runs, %.0f/s; queue %" PRIu64 "; edges %" PRIu64 " (func %" PRIu64
            ", loop %" PRIu64 ", bb %" PRIu64 "); culling: %s; crashes %" PRIu64 ", hangs %" PRIu64
-           ", bugs %zu; stability %.2f%%; damaged traces %" PRIu64 "\n",
+           ", bugs %zu; stability %.2f%%; damaged traces %" PRIu64 "%s%s\n",
            brief_duration(s->run_time).text, brief_count(s->execs_done).text, s->execs_ps_now,
            s->corpus_count, s->edges_found, s->sensitive[METRIC_FUNC], s->sensitive[METRIC_LOOP],
            s->sensitive[METRIC_BB], s->culling, s->saved_crashes, s->saved_hangs, n_bugs,
-           s->stability, s->traces_damaged);
+           s->stability, s->traces_damaged, s->target[0] ? "; target: " : "",
+           s->target[0] ? brief_nearness(s).text : "");
 }
 
 static void on_progress(void *context, const struct stats *stats, bool fuzzing)

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/version.h"
 #include "fuzz/schedule/schedule.h"
+#include "run/distances.h"
 
 #define FULL_WIDTH 80
 #define FULL_HEIGHT 24
@@ -70,6 +71,18 @@ struct brief brief_duration(uint64_t seconds)
         snprintf(brief.text, sizeof(brief.text), "%um %02us", m, s);
     else
         snprintf(brief.text, sizeof(brief.text), "%us", s);
+    return brief;
+}
+
+struct brief brief_nearness(const struct stats *stats)
+{
+    struct brief brief = {"no known way yet"};
+
+    if (stats->target_entries)
+        snprintf(brief.text, sizeof(brief.text), "reached by %u", (unsigned)stats->target_entries);
+    else if (stats->target_distance < DISTANCE_UNKNOWN)
+        snprintf(brief.text, sizeof(brief.text), "%u step%s away", (unsigned)stats->target_distance,
+                 stats->target_distance == 1 ? "" : "s");
     return brief;
 }
 
@@ -190,9 +203,12 @@ static struct panel accounting_panel(const struct stats *s)
     add(&panel, "culling", by_records ? GOOD : PLAIN, "%s (%" PRIu64 " fav.)", s->culling,
         s->corpus_favored);
     add(&panel, "record holders", PLAIN, "%" PRIu64 " (%s)", s->record_holders, s->metric);
-    add(&panel, "time by branch", PLAIN, "acc. %.0f%%, cover %.0f%%",
-        percent(accounting_ms, accounting_ms + cover_ms),
-        percent(cover_ms, accounting_ms + cover_ms));
+    if (s->target[0])
+        add(&panel, "target", s->target_entries ? GOOD : PLAIN, "%s", brief_nearness(s).text);
+    else
+        add(&panel, "time by branch", PLAIN, "acc. %.0f%%, cover %.0f%%",
+            percent(accounting_ms, accounting_ms + cover_ms),
+            percent(cover_ms, accounting_ms + cover_ms));
     return panel;
 }
 

@@ -26,6 +26,8 @@ struct brief {
     char text[32];
 };
 
+/* How near the campaign is to its --target. */
+struct brief brief_nearness(const struct stats *stats);
 struct brief brief_count(uint64_t count);
 struct brief brief_duration(uint64_t seconds);
 

@@ -91,6 +91,8 @@ static int open_target(struct campaign *campaign, struct error *err)
         return -1;
     runner_remember_traces(runner->inner);
     campaign->corpus.table = runner_edges(runner->inner);
+    if (options->focus)
+        campaign->corpus.focus.distances = distances_create(options->focus, runner->inner, &tracer);
     setup_describe(&campaign->output.manifest, options, runner_choice(runner->inner)->program_path);
     tracer.target.argv = campaign->output.manifest.target.argv;
     campaign->findings.analyzer = analyzer_create(
@@ -170,6 +172,7 @@ static void introduce(struct campaign *campaign)
 
     stats_set_text(stats->afl_banner,
                    options->banner ? options->banner : file_name(options->tracer.target.argv[0]));
+    stats_set_text(stats->target, options->focus ? options->focus : "");
     stats_set_text(stats->metric, accounting_name(options->accounting));
     stats_set_text(stats->power_schedule, power_schedule_name(options->power));
     progress_start(&campaign->progress);
@@ -229,9 +232,24 @@ static int pick_entry(struct campaign *campaign, size_t *entries_at_cycle, entry
         stats->cycles_done = cycles;
         *entries_at_cycle = campaign->corpus.queue.entries.count;
     }
-    stats->cur_item = *index;
     campaign->progress.culling = schedule_turn(campaign->corpus.schedule);
     return 0;
+}
+
+static int run_round(struct campaign *campaign, struct round *round, size_t *entries_at_cycle,
+                     struct error *err)
+{
+    struct focus *focus = &campaign->corpus.focus;
+    entry_id index = focus_next(focus, campaign->corpus.queue.entries.items);
+    uint64_t start_us = metered_now_us(&campaign->runner);
+    bool is_focused = index != ENTRY_NONE;
+
+    if (!is_focused && pick_entry(campaign, entries_at_cycle, &index, err))
+        return -1;
+    campaign->output.stats.cur_item = index;
+    int result = round_run(round, index, err);
+    focus_charge(focus, is_focused, metered_now_us(&campaign->runner) - start_us);
+    return result;
 }
 
 static int fuzz(struct campaign *campaign, struct error *err)
@@ -244,9 +262,7 @@ static int fuzz(struct campaign *campaign, struct error *err)
                   progress_step(progress, err);
 
     while (!failed && !progress->end) {
-        entry_id index;
-        failed = pick_entry(campaign, &entries_at_cycle, &index, err) ||
-                 round_run(&round, index, err) ||
+        failed = run_round(campaign, &round, &entries_at_cycle, err) ||
                  libipt_backlog_work(&campaign->runner, &campaign->corpus, progress, err);
     }
     round_free(&round);

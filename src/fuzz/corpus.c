@@ -18,6 +18,7 @@ void corpus_free(struct corpus *corpus)
     coverage_free(&corpus->coverage);
     power_free(&corpus->power);
     reach_free(&corpus->reach);
+    focus_free(&corpus->focus);
     queue_free(&corpus->queue);
 }
 
@@ -44,6 +45,7 @@ void corpus_enrol(struct corpus *corpus, entry_id index, const struct hits *hits
     entry->n_edges = (uint32_t)hits->n_touched;
     coverage_add(&corpus->coverage, hits);
     schedule_add(corpus->schedule, entry_cost(entry), hits);
+    focus_enrol(&corpus->focus, index, hits);
     corpus->max_depth = MAX(corpus->max_depth, entry->depth);
     if (entry->retired)
         schedule_retire(corpus->schedule, index);

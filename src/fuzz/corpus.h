@@ -2,7 +2,7 @@
 #ifndef FUZZ_CORPUS_H
 #define FUZZ_CORPUS_H
 
-#include "fuzz/options.h"
+#include "fuzz/focus.h"
 #include "fuzz/queue.h"
 #include "fuzz/reach.h"
 #include "fuzz/schedule/coverage.h"
@@ -18,6 +18,7 @@ struct corpus {
     struct schedule *schedule;
     struct power power;
     struct reach reach;
+    struct focus focus;
     uint32_t max_depth;
     entry_id first_unseen; /* no earlier entry waits for libipt */
 };

@@ -178,6 +178,7 @@ int evaluate(struct evaluator *evaluator, struct bytes input, const struct origi
     uint64_t ran_us = out->path ? metered_now_us(runner) : 0;
     out->is_sound = run_is_sound(&run);
     out->timed_out = run.ending.outcome == OUTCOME_TIMED_OUT;
+    out->run_us = out->path ? metered_cost_us(runner, &run) : 0;
     if (out->path && out->is_sound)
         hits_copy(out->path, run.hits);
     heap_checks_note(evaluator->checks, &run);

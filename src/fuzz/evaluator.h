@@ -22,6 +22,7 @@ struct evaluation {
     bool is_sound, timed_out;
     entry_id entry; /* that the input has become, or ENTRY_NONE */
     bool is_new_crash;
+    uint64_t run_us;   /* as metered_cost_us has it, and only with a path */
     uint64_t extra_us; /* with `path`: the time for all that followed the run itself */
 };
 

@@ -42,6 +42,7 @@ struct campaign_options {
     bool is_main;
 
     const char *risky_path;
+    const char *focus; /* --target, or NULL */
     enum accounting accounting;
     enum policy policy;
     enum power_schedule power;
@@ -75,6 +76,12 @@ struct campaign_options {
 };
 
 struct campaign_options campaign_defaults(void);
+
+/* The metrics that decide where values are looked at. In the paper's algorithm, none do. */
+static inline unsigned campaign_steering_metrics(const struct campaign_options *options)
+{
+    return options->policy == POLICY_PAPER ? 0 : accounting_metrics(options->accounting);
+}
 
 enum campaign_end {
     END_NOT_YET,

@@ -70,6 +70,23 @@ static void update_clocks(struct progress *progress, struct stats *stats)
     stats->execs_ps_now = speed_over(progress, TICKS_FOR_SPEED_NOW);
 }
 
+static void report_focus(struct progress *progress, struct stats *stats)
+{
+    const struct focus *focus = &progress->corpus->focus;
+
+    stats->target_distance =
+        focus->entries.count || !focus->distances ? focus->least : DISTANCE_UNKNOWN;
+    stats->target_entries = focus->n_arrivals;
+    if (!focus->n_arrivals || progress->told_of_arrival)
+        return;
+    progress->told_of_arrival = true;
+    char *path = folder_path(progress->runner->output->folder,
+                             corpus_entry(progress->corpus, focus->nearest)->name);
+    listener_say(progress->runner->output->listener, SEVERITY_NOTE, "%s is reached by %s",
+                 progress->runner->options->focus, path);
+    free(path);
+}
+
 static void report(struct progress *progress)
 {
     struct output *output = progress->runner->output;
@@ -87,6 +104,7 @@ static void report(struct progress *progress)
     stats->pending_favs = summary.pending_favoured;
     stats->pending_total = summary.pending;
     stats->record_holders = summary.holders;
+    report_focus(progress, stats);
     for (int metric = 0; metric < METRIC_COUNT; metric++)
         stats->sensitive[metric] = summary.sensitive[metric];
     stats->edges_found = progress->corpus->coverage.n_reached;

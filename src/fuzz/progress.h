@@ -25,7 +25,7 @@ struct progress {
     } samples[SPEED_SAMPLES];
     size_t n_samples;
     size_t n_modules_noted;
-    bool warned_of_no_finds, warned_of_damage;
+    bool warned_of_no_finds, warned_of_damage, told_of_arrival;
     struct tracer_choice announced;
 };
 

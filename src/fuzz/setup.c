@@ -89,6 +89,7 @@ void setup_describe(struct manifest *manifest, const struct campaign_options *op
     manifest->seeds_path = options->seeds_path ? realpath(options->seeds_path, NULL) : NULL;
     manifest->risky_path = options->risky_path ? realpath(options->risky_path, NULL) : NULL;
     manifest->metric = mem_strdup(accounting_name(options->accounting));
+    manifest->focus = options->focus ? mem_strdup(options->focus) : NULL;
     manifest->thresholds = options->thresholds;
 }
 

@@ -127,6 +127,7 @@ void block_coverage_free(struct block_coverage *blocks)
         image_close(module->image);
     }
     array_free(&blocks->modules);
+    array_free(&blocks->approaches);
     risky_list_free(blocks->risky);
 }
 

@@ -35,6 +35,13 @@ struct block_coverage {
     struct risky_list *risky;
     ARRAY(struct block_coverage_module) modules;
     size_t n_inputs;
+    /* The inputs from which a way to their instance's --target is known. */
+    ARRAY(struct approach {
+        const char *place;
+        uint32_t distance;
+        struct witness witness;
+    })
+    approaches;
 };
 
 /* Where the edges of one table lie in an blocks. A zeroed one is empty. */

@@ -44,6 +44,8 @@ static void put_heading(FILE *out, const struct history *history, bool has_cover
     html_printf(out, " &middot; %s &middot; %s%s</p>\n", tracer_phrase(history),
                 is_running ? "running" : "stopped", updated ? date : "");
     fputs("<nav><a href=\"#progress\">Progress</a> <a href=\"#bugs\">Bugs</a> ", out);
+    if (has_coverage && page_has_target(history))
+        fputs("<a href=\"#target\">Target</a> ", out);
     if (page_has_fields(history))
         fputs("<a href=\"#fields\">Checksums and lengths</a> ", out);
     if (has_coverage)
@@ -129,6 +131,8 @@ void page_write(FILE *out, const struct history *history, const struct first_fin
     put_tiles(out, history, first_finds);
     page_charts(out, history, first_finds);
     page_bugs(out, history, first_finds);
+    if (has_coverage && page_has_target(history))
+        page_target(out, history, blocks);
     if (page_has_fields(history))
         page_fields(out, history);
     if (has_coverage) {

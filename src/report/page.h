@@ -15,6 +15,8 @@ void page_bugs(FILE *out, const struct history *history, const struct first_find
 /* Whether that section has anything to show. */
 bool page_has_fields(const struct history *history);
 void page_fields(FILE *out, const struct history *history);
+bool page_has_target(const struct history *history);
+void page_target(FILE *out, const struct history *history, const struct block_coverage *blocks);
 void page_frontier(FILE *out, const struct block_coverage *blocks);
 void page_coverage(FILE *out, const struct block_coverage *blocks);
 

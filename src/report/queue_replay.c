@@ -1,7 +1,9 @@
 #include "report/queue_replay.h"
 
+#include <string.h>
+
 #include "base/hash.h"
-#include "run/runner.h"
+#include "run/distances.h"
 #include "triage/sources.h"
 
 /* The campaign's limit was set for a warm process on a core of its own. */
@@ -19,13 +21,29 @@ struct replay {
 struct replay_group {
     struct crash_sources sources;
     struct runner *runner;
+    struct distances *distances; /* NULL without a --target */
     struct block_coverage_index index;
     struct map seen;
 };
 
 static bool run_alike(const struct manifest *a, const struct manifest *b)
 {
-    return !target_difference(&a->target, &b->target, false) && manifest_has_same_modules(a, b);
+    return !target_difference(&a->target, &b->target, false) && manifest_has_same_modules(a, b) &&
+           strcmp(a->focus ? a->focus : "", b->focus ? b->focus : "") == 0;
+}
+
+static void take_run(struct replay *replay, struct replay_group *round,
+                     const struct instance *instance, const struct hits *hits,
+                     struct witness witness)
+{
+    uint32_t distance =
+        round->distances ? distances_of_run(round->distances, hits) : DISTANCE_UNKNOWN;
+
+    block_coverage_add_run(replay->blocks, &round->index, runner_edges(round->runner), hits,
+                           witness);
+    if (distance != DISTANCE_UNKNOWN)
+        array_push(&replay->blocks->approaches,
+                   (struct approach){instance->manifest.focus, distance, witness});
 }
 
 static int run_file(struct replay *replay, struct replay_group *round,
@@ -47,8 +65,8 @@ static int run_file(struct replay *replay, struct replay_group *round,
         map_put(&round->seen, hash_bytes(input.data, input.size), 0);
         result = runner_run(round->runner, input, timeout_ms, &run, err);
         if (result == 0 && run_is_sound(&run))
-            block_coverage_add_run(replay->blocks, &round->index, runner_edges(round->runner),
-                                   run.hits, (struct witness){instance->name, name, input.size});
+            take_run(replay, round, instance, run.hits,
+                     (struct witness){instance->name, name, input.size});
         else
             replay->n_failed++;
     }
@@ -75,8 +93,12 @@ static int open_round(struct replay *replay, const struct instance *instance,
     triage_free(&said);
     if (failed)
         return -1;
-    return runner_open(&round->sources.of.items[0].options, replay->blocks->risky, &round->runner,
-                       err);
+    const struct tracer_options *options = &round->sources.of.items[0].options;
+    if (runner_open(options, replay->blocks->risky, &round->runner, err))
+        return -1;
+    if (instance->manifest.focus)
+        round->distances = distances_create(instance->manifest.focus, round->runner, options);
+    return 0;
 }
 
 static void run_round(struct replay *replay, bool *is_done, size_t first)
@@ -98,6 +120,7 @@ static void run_round(struct replay *replay, bool *is_done, size_t first)
     if (failed)
         history_notice(history, "the queue of %s could not be run, so its coverage is missing: %s",
                        instances[first].name, err.cause);
+    distances_free(round.distances);
     runner_close(round.runner);
     sources_free(&round.sources);
     block_coverage_index_free(&round.index);

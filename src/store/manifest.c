@@ -63,6 +63,7 @@ static void read_line(struct manifest *manifest, const struct fields *line)
         set_text(&manifest->seeds_path, path);
     } else if (strcmp(line->type, "accounting") == 0) {
         set_text(&manifest->metric, fields_text(line, "metric"));
+        set_text(&manifest->focus, fields_text(line, "target"));
         set_text(&manifest->risky_path, fields_text(line, "risky"));
         for (int metric = 0; metric < METRIC_COUNT; metric++)
             manifest->thresholds.of[metric] =
@@ -255,6 +256,7 @@ fields_writer manifest_format(const struct manifest *manifest)
 
     fields_begin(&out, "accounting");
     fields_put_text(&out, "metric", manifest->metric);
+    fields_put_text(&out, "target", manifest->focus);
     fields_put_text(&out, "risky", manifest->risky_path);
     for (int metric = 0; metric < METRIC_COUNT; metric++)
         fields_put_number(&out, threshold_keys[metric], manifest->thresholds.of[metric]);
@@ -272,6 +274,7 @@ void manifest_free(struct manifest *manifest)
     free(manifest->seeds_path);
     free(manifest->risky_path);
     free(manifest->metric);
+    free(manifest->focus);
     *manifest = (struct manifest){0};
 }
 

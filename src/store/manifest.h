@@ -28,7 +28,7 @@ struct manifest {
     uint64_t program_hash;
     ARRAY(struct code_file) libraries; /* those in which the queue has edges */
     char *seeds_path, *risky_path;     /* absolute */
-    char *metric;
+    char *metric, *focus;              /* --metric and --target */
     struct weights thresholds;
 };
 

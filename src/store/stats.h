@@ -11,6 +11,10 @@
 #define MAX_STATS_SIZE (16 << 20)
 #define STATS_TEXT_SIZE 64
 
+struct stage_figures {
+    uint64_t execs, probes, finds, ms;
+};
+
 /* Named as in the file. It holds no pointers, so that processes can share it. */
 struct stats {
     uint64_t start_time, last_update; /* Unix time, as are the `last_` ones; 0 is never */
@@ -33,7 +37,9 @@ struct stats {
     uint64_t traces_damaged, traces_by_quality[TRACE_QUALITY_COUNT], decoder_mismatches;
     uint64_t total_crashes, total_timeouts, unconfirmed_crashes;
     uint64_t sensitive[METRIC_COUNT], record_holders;
-    uint64_t solve_execs, solve_probes, solve_finds, solve_ms;
+    char target[STATS_TEXT_SIZE]; /* --target, or empty */
+    uint64_t target_distance, target_entries;
+    struct stage_figures solve, bounds;
     uint64_t mend_execs, mend_ms;
     uint64_t most_checksums, most_lengths, most_offsets; /* in one entry */
     char checksum_kinds[STATS_TEXT_SIZE];

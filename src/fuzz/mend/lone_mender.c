@@ -51,7 +51,7 @@ void lone_mender_study(struct lone_mender *lone, struct bytes input, struct inpu
     struct study study;
 
     lone->mender = (struct mender){
-        run, probe, goes_on, lone, table, frontier_create(table), .max_size = MAX_INPUT_SIZE};
+        run, probe, goes_on, lone, table, frontier_create(table, 0), .max_size = MAX_INPUT_SIZE};
     lone->deadline_us = clock_now_us() + STUDY_US;
     if (study_begin(&study, &lone->mender, input, layout, true)) {
         study_checksums(&study);

@@ -93,7 +93,7 @@ void schedule_free(struct schedule *schedule)
     free(schedule);
 }
 
-static uint8_t sensitivity(enum accounting accounting, struct weights weights)
+unsigned accounting_metrics(enum accounting accounting)
 {
     static const uint8_t in_use[] = {
         [ACCOUNTING_ALL] = (1 << METRIC_COUNT) - 1,
@@ -102,11 +102,17 @@ static uint8_t sensitivity(enum accounting accounting, struct weights weights)
         [ACCOUNTING_BB] = 1 << METRIC_BB,
         [ACCOUNTING_NONE] = 0,
     };
+
+    return in_use[accounting];
+}
+
+static uint8_t sensitivity(enum accounting accounting, struct weights weights)
+{
     uint8_t weighty = 0;
 
     for (int metric = 0; metric < METRIC_COUNT; metric++)
         weighty |= (weights.of[metric] > 0) << metric;
-    return weighty & in_use[accounting];
+    return weighty & accounting_metrics(accounting);
 }
 
 static struct edge_record *record_of(struct schedule *schedule, edge_id edge)

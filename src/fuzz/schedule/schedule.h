@@ -31,6 +31,8 @@ enum policy {
 #define POLICY_CHOICES "ranked|paper"
 
 const char *accounting_name(enum accounting accounting);
+/* Bit `1 << metric` for each that it uses. */
+unsigned accounting_metrics(enum accounting accounting);
 const char *culling_name(enum culling culling);
 
 struct schedule_summary {

@@ -84,6 +84,7 @@ static const struct hits *run(void *context, struct bytes input, const struct in
         return NULL;
     all->is_sound = one.is_sound;
     all->timed_out = one.timed_out;
+    all->run_us = one.run_us;
     all->entry = one.entry == ENTRY_NONE ? all->entry : one.entry;
     all->is_new_crash |= one.is_new_crash;
     all->extra_us += one.timed_out ? 0 : one.extra_us;

@@ -5,9 +5,9 @@
 #include "fuzz/stages/mending.h"
 #include "fuzz/stages/messages.h"
 
-static const struct stage *const stages[] = {&study_stage,  &solve_stage,    &trim_stage,
-                                             &custom_stage, &messages_stage, &havoc_stage,
-                                             &splice_stage};
+static const struct stage *const stages[] = {&study_stage,  &solve_stage,  &trim_stage,
+                                             &bounds_stage, &custom_stage, &messages_stage,
+                                             &havoc_stage,  &splice_stage};
 
 static int set_energy(struct round *round, struct error *err)
 {
@@ -50,7 +50,7 @@ static void open_round(struct round *round)
     round->scratch = mem_alloc(MAX_INPUT_SIZE, 1);
     round->input.data = mem_alloc(MAX_INPUT_SIZE, 1);
     round->probing.evaluator = round->evaluator;
-    round->probing.frontier = frontier_create(runner_edges(round->evaluator->runner->inner));
+    round->probing.frontier = frontier_create(runner_edges(round->evaluator->runner->inner), 0);
     round->mending = mending_open(round);
 }
 

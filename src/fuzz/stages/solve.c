@@ -19,14 +19,9 @@ static const struct effort efforts[] = {
     {"solve-far", .rounds = 2, .padding = 68 << 10, .keeps_words = true, .thorough = true},
 };
 
-/* Whether the stage has had less than its share, and would still if `margin_us` less had passed. */
 static bool has_time(const struct round *round, uint64_t margin_us)
 {
-    struct budget budget = round->solver->budget;
-
-    budget.head_start -= margin_us;
-    return budget_allows(&budget,
-                         metered_now_us(round->evaluator->runner) - round->solver->start_us);
+    return account_has_time(&round->solver->account, round, margin_us);
 }
 
 static const struct effort *next_effort(const struct round *round, const struct entry *entry)
@@ -71,23 +66,13 @@ static int attempt_entry(struct round *round, struct lead lead, const struct eff
 
 static int solve_if_due(struct round *round, struct lead lead, struct error *err)
 {
-    struct metered_runner *runner = round->evaluator->runner;
-    struct output *output = round->evaluator->runner->output;
     const struct effort *effort =
         next_effort(round, corpus_entry(round->evaluator->corpus, lead.entry));
-    struct solver *solver = round->solver;
 
     if (!effort || stage_is_cancelled(round) || round->probing.broken ||
         !has_time(round, effort->thorough ? RESERVE_US : 0))
         return 0;
-    uint64_t from_us = metered_now_us(runner), execs = output->stats.execs_done;
-    uint64_t earlier_ms = solver->budget.spent / 1000;
-    int result = attempt_entry(round, lead, effort, err);
-    solver->budget.spent += metered_now_us(runner) - from_us - solver->excused_us;
-    solver->excused_us = 0;
-    output->stats.solve_ms += solver->budget.spent / 1000 - earlier_ms;
-    output->stats.solve_execs += output->stats.execs_done - execs;
-    return result;
+    return attempt_entry(round, lead, effort, err);
 }
 
 static int run_solve(struct round *round, struct error *err)
@@ -98,9 +83,10 @@ static int run_solve(struct round *round, struct error *err)
         return 0;
     if (!round->solver) {
         round->solver = mem_alloc(1, sizeof(struct solver));
-        round->solver->budget =
-            (struct budget){round->options->solve_percent / 100.0, .head_start = HEAD_START_US};
-        round->solver->start_us = metered_now_us(runner);
+        round->solver->account =
+            (struct account){{round->options->solve_percent / 100.0, .head_start = HEAD_START_US},
+                             metered_now_us(runner),
+                             .figures = &runner->output->stats.solve};
     }
     struct solver *solver = round->solver;
     struct mending *mending = round->mending;

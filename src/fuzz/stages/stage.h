@@ -15,6 +15,7 @@ struct round {
     struct rng *rng;
     struct dictionary *dictionary;
     struct solver *solver; /* NULL until its stage first runs */
+    struct bounds *bounds; /* the same */
     struct probing probing;
     struct mending *mending;
     uint8_t *scratch; /* MAX_INPUT_SIZE bytes */
@@ -40,8 +41,8 @@ struct stage {
     void (*close)(struct round *round); /* at the campaign's end; may be NULL */
 };
 
-extern const struct stage study_stage, solve_stage, trim_stage, custom_stage, havoc_stage,
-    splice_stage;
+extern const struct stage study_stage, solve_stage, trim_stage, bounds_stage, custom_stage,
+    havoc_stage, splice_stage;
 
 /* As evaluate, after any post-process hook. It also takes in the finds of others when that is due.
  */

@@ -17,6 +17,7 @@ enum probe_kind {
     PROBE_VECTORS,   /* the same, but a register operand's `base` is the N of xmmN or ymmN */
     PROBE_POINTEES,  /* what the two operands point to */
     PROBE_ARGUMENTS, /* what the first two pointers among a call's arguments point to */
+    PROBE_SIZES,     /* a call's first three arguments themselves, one after the other */
 };
 
 /* An instruction of at least two bytes. Its operands are read before it runs. */
@@ -43,6 +44,12 @@ struct probe_reading {
     uint8_t size[2];     /* less than was asked for where memory ends */
     uint8_t data[2][PROBE_MAX_BYTES];
 };
+
+/* The same for the same hit in another run. */
+static inline uint64_t probe_hit_key(const struct probe_reading *reading)
+{
+    return (uint64_t)reading->point << 32 | reading->nth;
+}
 
 /* Zeroed before its first use. The owner frees the array. */
 struct probe_log {

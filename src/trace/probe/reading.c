@@ -68,6 +68,11 @@ void reading_take(pid_t tid, const struct probe_point *point,
 {
     const uint64_t arguments[] = {registers->rdi, registers->rsi, registers->rdx, registers->rcx};
 
+    if (point->kind == PROBE_SIZES) {
+        out->size[0] = 3 * sizeof(*arguments);
+        memcpy(out->data[0], arguments, out->size[0]);
+        return;
+    }
     if (point->kind != PROBE_ARGUMENTS) {
         for (int side = 0; side < 2; side++)
             out->size[side] = (uint8_t)read_operand(tid, point, &point->operands[side], registers,

@@ -1,14 +1,9 @@
 /* One attempt on one entry: pad, colour, read the operands, then try the patches. */
 #include <string.h>
 
-#include "fuzz/stages/solver/colour.h"
 #include "fuzz/stages/solver/goals.h"
-#include "fuzz/stages/solver/tries.h"
+#include "fuzz/stages/solver/solver.h"
 
-/* An attempt has as many runs as fit in this time, within these limits. */
-#define ATTEMPT_US 1000000
-#define MIN_RUNS 64
-#define MAX_RUNS 8192
 /* Padding that changes the path is paid for in every loop over the input. */
 #define MAX_DEAR_PADDING 256
 /* A loop that has made progress is followed for this many turns, if it has few sites. */
@@ -38,7 +33,7 @@ struct twin_input {
 };
 
 struct attempt {
-    struct tries tries;
+    struct tries tries; /* first, for its callback */
     struct frontier *frontier;
     const struct effort *effort;
     const struct limits *limits;
@@ -48,7 +43,10 @@ struct attempt {
     struct twin_input subject;
     struct probe_log logs[2];
     unsigned pursuits;
-    ARRAY(struct patch) harmless; /* the best patches that cost no coverage, to be combined */
+    uint32_t near;                  /* where the last patch was */
+    const struct compare_site *aim; /* of the patch that is being tried alone */
+    bool is_on_trail;               /* patches are being combined, or a loop is pursued */
+    ARRAY(struct patch) harmless;   /* the best patches that cost no coverage, to be combined */
 };
 
 static void subject_init(struct twin_input *subject, struct bytes plain, size_t used,
@@ -69,6 +67,23 @@ static void subject_free(struct twin_input *subject)
     hits_free(&subject->path);
     array_free(&subject->sites);
     patches_free(&subject->patches);
+}
+
+/*
+ * Branches on a hash of the input, as anti-fuzzing adds them, make a find of nearly any change. So
+ * one is followed only if it is what a patch was for, or reaches sensitive code.
+ */
+static bool follow_find(struct tries *tries, entry_id entry)
+{
+    struct attempt *attempt = (struct attempt *)tries;
+
+    if (campaign_steering_metrics(tries->round->options) && !attempt->is_on_trail &&
+        !frontier_is_passed(attempt->frontier, &tries->hits, attempt->aim))
+        return false;
+    array_push(&tries->round->solver->finds, (struct lead){entry, attempt->near});
+    if (attempt->aim)
+        frontier_reward(attempt->frontier, attempt->aim);
+    return true;
 }
 
 static bool run_padded(struct attempt *attempt, size_t padding)
@@ -127,35 +142,14 @@ static void pad(struct attempt *attempt)
     subject->twins[0].size = subject->used;
 }
 
-struct painting {
-    struct tries *tries;
-    const struct twin_input *subject;
-};
-
-static int keeps_path(void *context, struct bytes input)
-{
-    const struct painting *painting = context;
-
-    tries_run(painting->tries, input, &painting->subject->layout);
-    return tries_go_on(painting->tries) ? tries_took_path(painting->tries, &painting->subject->path)
-                                        : -1;
-}
-
 static void colour(struct attempt *attempt, struct twin_input *subject, bool keeps_words)
 {
-    struct colouring colouring = {
-        .plain = subject->twins[0],
-        .used = subject->used,
-        .keeps_words = keeps_words,
-        .max_runs =
-            (unsigned)MIN(attempt->limits->colour_runs, MAX(attempt->tries.runs_left / 3, 0)),
-        .rng = attempt->tries.round->rng,
-        .keeps_path = keeps_path,
-        .context = &(struct painting){&attempt->tries, subject},
-    };
+    struct colouring colouring = {subject->twins[0], subject->used, keeps_words,
+                                  .max_runs = attempt->limits->colour_runs};
 
     subject->twins[1].size = subject->twins[0].size;
-    colour_input(&colouring, subject->twins[1].data);
+    tries_colour(&attempt->tries, colouring, &subject->layout, &subject->path,
+                 subject->twins[1].data);
 }
 
 /* Probes both twins, and fills in the subject's patches. */
@@ -212,20 +206,25 @@ static bool run_patched(struct attempt *attempt, const struct twin_input *subjec
 {
     struct bytes input = apply_patches(attempt, subject, patches, count);
 
-    attempt->tries.near = patches->at;
-    /* A length that is patched may need its bytes too. */
-    if (input.data &&
-        layout_obey_length(attempt->scratch_layout, &input,
-                           MIN(attempt->max_size, input.size + attempt->limits->growth))) {
-        tries_run(&attempt->tries, input, attempt->scratch_layout);
-        input = apply_patches(attempt, subject, patches, count);
-    }
     if (!input.data)
         return false;
+    attempt->near = patches->at;
+    attempt->aim = count == 1 ? &subject->sites.items[patches->site] : NULL;
     bool sound = tries_run(&attempt->tries, input, attempt->scratch_layout);
-    if (attempt->tries.found && count == 1)
-        frontier_reward(attempt->frontier, &subject->sites.items[patches->site]);
+    attempt->aim = NULL;
     return sound;
+}
+
+/* A length that is patched may need its bytes too. It comes second, as they move all that follows.
+ */
+static void run_obeyed(struct attempt *attempt, const struct patch *patch)
+{
+    struct bytes input = apply_patches(attempt, &attempt->subject, patch, 1);
+
+    if (input.data &&
+        layout_obey_length(attempt->scratch_layout, &input,
+                           MIN(attempt->max_size, input.size + attempt->limits->growth)))
+        tries_run(&attempt->tries, input, attempt->scratch_layout);
 }
 
 /*
@@ -300,19 +299,14 @@ static void pursue(struct attempt *attempt, const struct patch *patch)
     subject_init(&subject, (struct bytes){attempt->scratch, 0}, 0, attempt->max_size);
     if (advance(attempt, &attempt->subject, *patch, &subject)) {
         attempt->pursuits++;
+        attempt->is_on_trail = true;
         for (int step = 0; step < MAX_PURSUIT_STEPS; step++)
             if (!take_step(attempt, &subject) &&
                 !(step > 0 && refresh(attempt, &subject) && take_step(attempt, &subject)))
                 break;
+        attempt->is_on_trail = false;
     }
     subject_free(&subject);
-}
-
-static int from_the_back(const void *left, const void *right)
-{
-    const struct patch *a = left, *b = right;
-
-    return (a->at < b->at) - (a->at > b->at);
 }
 
 /*
@@ -339,7 +333,7 @@ static void combine(struct attempt *attempt, uint32_t group, unsigned number)
         if (fits)
             order[taken++] = patch;
     }
-    qsort(order, taken, sizeof(*order), from_the_back);
+    patches_order_for_applying(order, taken);
     if (taken > 1)
         run_patched(attempt, &attempt->subject, order, taken);
     free(order);
@@ -381,7 +375,10 @@ static void try_patches(struct attempt *attempt)
             array_push(&attempt->harmless, *patch);
         if (patch->is_last && !unchanged && attempt->pursuits < attempt->limits->pursuits)
             pursue(attempt, patch);
+        if (!unchanged)
+            run_obeyed(attempt, patch);
     }
+    attempt->is_on_trail = true;
     combine_all(attempt);
 }
 
@@ -416,10 +413,9 @@ static void solve(struct attempt *attempt, enum choice choice)
 int solver_attempt(struct round *round, const struct assignment *assignment, struct error *err)
 {
     const struct effort *effort = assignment->effort;
-    uint64_t runs = MIN(ATTEMPT_US / corpus_typical_run_us(round->evaluator->corpus), MAX_RUNS) /
-                    (effort->thorough ? 1 : 4);
     struct attempt attempt = {
-        .tries = {round, &assignment->origin, err, .runs_left = (int64_t)MAX(runs, MIN_RUNS)},
+        .tries = tries_begin(round, &round->solver->account, &assignment->origin,
+                             effort->thorough ? 1 : 4, err),
         .frontier = round->probing.frontier,
         .effort = effort,
         .limits = effort->thorough ? &thorough : &quick,
@@ -429,6 +425,7 @@ int solver_attempt(struct round *round, const struct assignment *assignment, str
     };
     struct bytes input = {assignment->input.data, MIN(assignment->input.size, attempt.max_size)};
 
+    attempt.tries.on_find = follow_find;
     subject_init(&attempt.subject, input, input.size, attempt.max_size);
     layout_copy(&attempt.subject.layout, &assignment->layout);
     attempt.subject.near = assignment->near;
@@ -437,6 +434,5 @@ int solver_attempt(struct round *round, const struct assignment *assignment, str
     array_free(&attempt.harmless);
     array_free(&attempt.logs[0].readings);
     array_free(&attempt.logs[1].readings);
-    tries_free(&attempt.tries);
-    return attempt.tries.failed ? -1 : 0;
+    return tries_end(&attempt.tries);
 }

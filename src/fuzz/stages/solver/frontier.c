@@ -4,6 +4,7 @@
 
 #include "cfg/graph.h"
 #include "cfg/outline.h"
+#include "fuzz/stages/solver/sinks.h"
 
 #define NO_AREA MAP_NONE
 #define MAX_PAUSE_LOG2 20
@@ -26,6 +27,7 @@ struct edge_ends {
 
 struct frontier {
     struct edge_table *table;
+    unsigned sink_metrics;
     ARRAY(struct compares *) compares; /* by module */
     ARRAY(struct frontier_block) areas;
     struct map area_of_block;
@@ -35,9 +37,9 @@ struct frontier {
     ARRAY(uint32_t) marked;
 };
 
-struct frontier *frontier_create(struct edge_table *table)
+struct frontier *frontier_create(struct edge_table *table, unsigned sink_metrics)
 {
-    return mem_copy(&(struct frontier){.table = table}, sizeof(struct frontier));
+    return mem_copy(&(struct frontier){.table = table, sink_metrics}, sizeof(struct frontier));
 }
 
 void frontier_free(struct frontier *frontier)
@@ -98,8 +100,11 @@ static uint32_t area_of(struct frontier *frontier, module_id module, uint32_t bl
     if (index != NO_AREA)
         return index;
     struct frontier_block area = {module, block, .first_site = (uint32_t)frontier->sites.count};
-    sites_of_block(edge_table_cfg(frontier->table, module), frontier_compares(frontier, module),
-                   block, module, &frontier->sites);
+    struct cfg *cfg = edge_table_cfg(frontier->table, module);
+    if (frontier->sink_metrics)
+        sinks_of_block(cfg, block, module, frontier->sink_metrics, &frontier->sites);
+    else
+        sites_of_block(cfg, frontier_compares(frontier, module), block, module, &frontier->sites);
     area.n_sites = (uint32_t)frontier->sites.count - area.first_site;
     map_put(&frontier->area_of_block, key, (uint32_t)frontier->areas.count);
     array_push(&frontier->areas, area);
@@ -276,6 +281,21 @@ void frontier_choose_risen(struct frontier *frontier, const struct hits *before,
     mark_hits(frontier, after, 1);
     mark_hits(frontier, before, -1);
     collect_marked(frontier, CHOOSE_ALL, out);
+}
+
+bool frontier_is_passed(struct frontier *frontier, const struct hits *hits,
+                        const struct compare_site *site)
+{
+    uint32_t area = site ? area_at(frontier, site->point.module, site->point.vaddr) : NO_AREA;
+
+    for (size_t i = 0; i < hits->n_touched; i++) {
+        const struct edge_ends *ends = ends_of(frontier, hits->touched[i]);
+        struct weights weights = edge_table_get(frontier->table, hits->touched[i])->weights;
+        if (!ends->covered &&
+            (weights_are_sensitive(weights) || (area != NO_AREA && ends->areas[0] == area)))
+            return true;
+    }
+    return false;
 }
 
 void frontier_reward(struct frontier *frontier, const struct compare_site *site)

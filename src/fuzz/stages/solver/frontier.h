@@ -7,8 +7,11 @@
 
 struct frontier;
 
-/* The table must outlive the frontier. */
-struct frontier *frontier_create(struct edge_table *table);
+/*
+ * The table must outlive the frontier. Its sites are the comparisons, or if `sink_metrics` is not
+ * 0, the sinks of those metrics.
+ */
+struct frontier *frontier_create(struct edge_table *table, unsigned sink_metrics);
 void frontier_free(struct frontier *frontier);
 
 /* Found on the first call for a module. */
@@ -35,6 +38,10 @@ void frontier_choose(struct frontier *frontier, const struct hits *hits, enum ch
 /* Takes the blocks that `after` went through more often than `before`. */
 void frontier_choose_risen(struct frontier *frontier, const struct hits *before,
                            const struct hits *after, site_list *out);
+/* Whether a run took an edge, new since the last update, that is sensitive or leaves the site's
+ * block. The site may be NULL. */
+bool frontier_is_passed(struct frontier *frontier, const struct hits *hits,
+                        const struct compare_site *site);
 void frontier_reward(struct frontier *frontier, const struct compare_site *site);
 
 #endif

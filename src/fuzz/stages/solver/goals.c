@@ -223,8 +223,6 @@ static void derive(struct deriver *deriver)
     case SITE_ZERO:
         derive_test(deriver);
         break;
-    case SITE_SWITCH:
-        break;
     case SITE_BYTES:
     case SITE_STRINGS:
         for (int side = 0; side < 2; side++)
@@ -234,16 +232,13 @@ static void derive(struct deriver *deriver)
         for (int side = 0; side < 2; side++)
             derive_call(deriver, side);
         break;
+    default:
+        break;
     }
     for (int side = 0; side < 2 && (site->kind == SITE_NUMBERS || site->kind >= SITE_BYTES); side++)
         seek_keyword(deriver, side);
     if (site->cases)
         derive_cases(deriver);
-}
-
-static uint64_t hit_key(const struct probe_reading *reading)
-{
-    return (uint64_t)reading->point << 32 | reading->nth;
 }
 
 /* A loop often compares the same values again. */
@@ -264,7 +259,7 @@ static void take_reading(struct deriver *deriver, const struct probe_reading *re
 {
     const struct evidence *evidence = deriver->evidence;
     const struct compare_site *site = deriver->site = &evidence->sites->items[reading->point];
-    uint32_t twin = map_get(&deriver->twin_readings, hit_key(reading));
+    uint32_t twin = map_get(&deriver->twin_readings, probe_hit_key(reading));
 
     deriver->readings[0] = reading;
     deriver->readings[1] = twin == MAP_NONE ? reading : &evidence->logs[1]->readings.items[twin];
@@ -298,7 +293,7 @@ void goals_derive(const struct evidence *evidence, struct patches *out)
     view_build(&deriver.paired, evidence->twins[0], evidence->twins[1], evidence->size);
     view_build(&deriver.alone, evidence->twins[0], evidence->twins[0], evidence->size);
     for (size_t i = 0; i < coloured->readings.count; i++)
-        map_put(&deriver.twin_readings, hit_key(&coloured->readings.items[i]), (uint32_t)i);
+        map_put(&deriver.twin_readings, probe_hit_key(&coloured->readings.items[i]), (uint32_t)i);
     for (size_t i = 0; i < plain->readings.count; i++)
         last_hits[plain->readings.items[i].point] = plain->readings.items[i].nth;
     for (size_t i = 0; i < plain->readings.count; i++) {

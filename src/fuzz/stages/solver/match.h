@@ -26,6 +26,24 @@ struct number_goal {
     size_t n_wanted;
 };
 
+/* A number in the input. */
+struct number_source {
+    uint32_t at;
+    uint8_t size;
+    uint8_t radix; /* 0 for a binary one */
+    bool big_endian;
+    uint64_t value;
+    uint64_t zero; /* the value that would make the operand 0 */
+};
+
+#define MAX_NUMBER_SOURCES 8
+
+/* The places that may hold the operand. The second adds to `count` that are there already. */
+size_t match_list_fields(const struct input_view *view, const struct number_goal *goal,
+                         struct number_source *out);
+size_t match_list_numerals(const struct input_view *view, const struct number_goal *goal,
+                           struct number_source *out, size_t count);
+
 /* These return whether they found a source for the operand. */
 
 /* Binary fields: widened, in either byte order, shifted, masked or changed by a constant. */

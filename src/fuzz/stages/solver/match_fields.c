@@ -244,3 +244,42 @@ bool match_fields(const struct matcher *matcher, const struct number_goal *goal)
     found |= match_bytes_apart(matcher, goal);
     return ((!found || matcher->doubts) && match_bit_fields(matcher, goal)) || found;
 }
+
+static size_t lowest_byte(const struct field *field)
+{
+    return field->at + (field->big_endian ? field->size - 1U : 0);
+}
+
+static bool is_part_of_earlier(const struct field_matcher *fields, size_t index)
+{
+    const struct field *field = &fields->list[index];
+
+    for (const struct field *other = fields->list; other < field; other++)
+        if (other->size > field->size && lowest_byte(other) == lowest_byte(field))
+            return true;
+    return false;
+}
+
+size_t match_list_fields(const struct input_view *view, const struct number_goal *goal,
+                         struct number_source *out)
+{
+    enum relation last = goal->have[0] == goal->have[1] ? RELATION_SAME : RELATION_XOR;
+    struct field_matcher fields = {.count = 0};
+    size_t count = 0;
+
+    for (enum relation relation = RELATION_SAME; relation <= last && !fields.count; relation++)
+        find_fields(view, relation, goal, &fields);
+    for (size_t i = 0; i < fields.count && count < MAX_NUMBER_SOURCES; i++) {
+        const struct field *field = &fields.list[i];
+        uint64_t value = load(view->twins[0], field);
+        if (!is_part_of_earlier(&fields, i))
+            out[count++] = (struct number_source){
+                field->at,
+                field->size,
+                0,
+                field->big_endian,
+                value,
+                cut_to_width(relate(field->relation, goal->have[0], value, 0), field->size)};
+    }
+    return count;
+}

@@ -40,19 +40,28 @@ static void propose_numeral(const struct matcher *matcher, const struct numeral 
                   (struct bytes){(uint8_t *)text, (size_t)size}, class, rank);
 }
 
+/* A check of a range subtracts its start. Only a change in both twins can show that. */
+static bool explains(const struct numeral *numeral, const struct number_goal *goal, bool guesses,
+                     uint64_t *added)
+{
+    bool proven = goal->have[0] != goal->have[1];
+
+    *added = proven ? goal->have[0] - numeral->value[0] : 0;
+    return cut_to_width(numeral->value[0] + *added, goal->width) == goal->have[0] &&
+           cut_to_width(numeral->value[1] + *added, goal->width) == goal->have[1] &&
+           !(goal->width == 1 && (*added || !proven)) &&
+           (proven || numeral->radix == 10 || guesses);
+}
+
 bool match_numerals(const struct matcher *matcher, const struct number_goal *goal)
 {
     bool proven = goal->have[0] != goal->have[1];
     unsigned found = 0;
+    uint64_t added;
 
     for (size_t i = 0; i < matcher->view->numerals.count && found < matcher->max_rivals; i++) {
         const struct numeral *numeral = &matcher->view->numerals.items[i];
-        /* A check of a range subtracts its start. Only a change in both twins can show that. */
-        uint64_t added = proven ? goal->have[0] - numeral->value[0] : 0;
-        if (cut_to_width(numeral->value[0] + added, goal->width) != goal->have[0] ||
-            cut_to_width(numeral->value[1] + added, goal->width) != goal->have[1] ||
-            (goal->width == 1 && (added || !proven)) ||
-            (!proven && numeral->radix != 10 && !matcher->guesses))
+        if (!explains(numeral, goal, matcher->guesses, &added))
             continue;
         for (size_t n = 0; n < goal->n_wanted; n++)
             propose_numeral(matcher, numeral, goal->wanted[n] - added, goal->width,
@@ -60,6 +69,20 @@ bool match_numerals(const struct matcher *matcher, const struct number_goal *goa
         found++;
     }
     return found > 0;
+}
+
+size_t match_list_numerals(const struct input_view *view, const struct number_goal *goal,
+                           struct number_source *out, size_t count)
+{
+    uint64_t added;
+
+    for (size_t i = 0; i < view->numerals.count && count < MAX_NUMBER_SOURCES; i++) {
+        const struct numeral *numeral = &view->numerals.items[i];
+        if (explains(numeral, goal, false, &added))
+            out[count++] = (struct number_source){numeral->at, numeral->size, numeral->radix,
+                                                  .value = numeral->value[0], -added};
+    }
+    return count;
 }
 
 static bool is_coloured(const struct input_view *view, size_t at)

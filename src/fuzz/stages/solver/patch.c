@@ -79,6 +79,18 @@ void patches_sort(struct patches *patches)
     map_free(&patches->known);
 }
 
+static int from_the_back(const void *left, const void *right)
+{
+    const struct patch *a = left, *b = right;
+
+    return (a->at < b->at) - (a->at > b->at);
+}
+
+void patches_order_for_applying(struct patch *patches, size_t count)
+{
+    qsort(patches, count, sizeof(*patches), from_the_back);
+}
+
 bool patch_apply(const struct patch *patch, struct bytes *input, size_t *used, size_t max_size)
 {
     if (patch->kind == PATCH_RESIZE) {

@@ -43,6 +43,8 @@ void patches_free(struct patches *patches);
 /* Leaves out a patch that changes nothing in `input`, and merges one that is there already. */
 void patches_add(struct patches *patches, struct bytes input, struct patch patch);
 void patches_sort(struct patches *patches);
+/* From the back of the input to its front, so that none moves the place of the next. */
+void patches_order_for_applying(struct patch *patches, size_t count);
 
 /*
  * Applies the patch to an input that has room for `max_size` bytes. Of these, the first `*used`

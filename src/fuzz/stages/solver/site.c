@@ -16,25 +16,26 @@ struct scan {
     site_list *out;
 };
 
-static struct operand in_register(int number)
+void site_add(const struct cfg *cfg, uint32_t module, uint64_t vaddr, struct compare_site site,
+              site_list *out)
 {
-    return (struct operand){.kind = OPERAND_REGISTER, (int8_t)number, INSN_NO_REGISTER};
+    const struct image_segment *segment = image_segment_at(cfg->reader.image, vaddr);
+
+    if (!segment)
+        return;
+    site.point.module = module;
+    site.point.vaddr = vaddr;
+    site.point.file_offset = vaddr - segment->vaddr + segment->file_offset;
+    array_push(out, site);
 }
 
 static void add(const struct scan *scan, uint64_t vaddr, struct compare_site site)
 {
-    const struct image_segment *segment = image_segment_at(scan->cfg->reader.image, vaddr);
-
-    if (!segment)
-        return;
-    site.point.module = scan->module;
-    site.point.vaddr = vaddr;
-    site.point.file_offset = vaddr - segment->vaddr + segment->file_offset;
-    array_push(scan->out, site);
+    site_add(scan->cfg, scan->module, vaddr, site, scan->out);
 }
 
-static struct compare_site values_site(enum site_kind kind, struct operand left,
-                                       struct operand right, unsigned width)
+struct compare_site site_of_values(enum site_kind kind, struct operand left, struct operand right,
+                                   unsigned width)
 {
     return (struct compare_site){{.operands = {left, right}, PROBE_VALUES, (uint8_t)width},
                                  .kind = kind};
@@ -42,10 +43,11 @@ static struct compare_site values_site(enum site_kind kind, struct operand left,
 
 static struct compare_site pointees_site(enum site_kind kind, int left, int right, int length)
 {
-    return (struct compare_site){{.operands = {in_register(left), in_register(right)},
-                                  .kind = PROBE_POINTEES,
-                                  .length = (int8_t)length},
-                                 .kind = kind};
+    return (struct compare_site){
+        {.operands = {operand_in_register(left), operand_in_register(right)},
+         .kind = PROBE_POINTEES,
+         .length = (int8_t)length},
+        .kind = kind};
 }
 
 static bool are_one_register(const struct operand *a, const struct operand *b)
@@ -58,7 +60,7 @@ static void add_compare(const struct scan *scan, const struct compare *compare)
     enum site_kind kind = compare->kind != COMPARE_TEST                       ? SITE_NUMBERS
                           : are_one_register(&compare->left, &compare->right) ? SITE_ZERO
                                                                               : SITE_BITS;
-    struct compare_site site = values_site(kind, compare->left, compare->right, compare->width);
+    struct compare_site site = site_of_values(kind, compare->left, compare->right, compare->width);
 
     if (compare->right.segment == SEGMENT_FS && compare->right.value == CANARY_OFFSET)
         return;
@@ -77,7 +79,7 @@ static void add_listed(const struct scan *scan, const struct compares *compares)
     for (size_t i = count_up_to(&compares->switches, before);
          i < count_up_to(&compares->switches, last); i++) {
         const struct switch_site *cases = &compares->switches.items[i];
-        struct compare_site site = values_site(SITE_SWITCH, cases->index, none, cases->width);
+        struct compare_site site = site_of_values(SITE_SWITCH, cases->index, none, cases->width);
         site.cases = cases;
         add(scan, cases->vaddr, site);
     }
@@ -144,7 +146,8 @@ static void scan_carry(const struct scan *scan, const struct insn_detail *insn)
         (next.in.mnemonic != ZYDIS_MNEMONIC_ADC && next.in.mnemonic != ZYDIS_MNEMONIC_SBB) ||
         !operand_describe(insn, 0, &left) || !operand_describe(insn, 1, &right))
         return;
-    struct compare_site site = values_site(SITE_NUMBERS, left, right, insn->operands[0].size / 8);
+    struct compare_site site =
+        site_of_values(SITE_NUMBERS, left, right, insn->operands[0].size / 8);
     site.ordered = true;
     add(scan, insn->vaddr, site);
 }
@@ -164,7 +167,7 @@ static void scan_difference(const struct scan *scan, const struct insn_detail *i
     if (insn->in.mnemonic == ZYDIS_MNEMONIC_ADD)
         right.value = cut_to_width(-right.value, width);
     if (branches || is_used(scan, insn, left.base, gathers_difference))
-        add(scan, insn->vaddr, values_site(SITE_NUMBERS, left, right, width));
+        add(scan, insn->vaddr, site_of_values(SITE_NUMBERS, left, right, width));
 }
 
 static bool describe_vector(const struct insn_detail *insn, unsigned position, struct operand *out)
@@ -174,7 +177,7 @@ static bool describe_vector(const struct insn_detail *insn, unsigned position, s
     if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER)
         return operand_describe(insn, position, out) && operand_is_memory(out);
     ZydisRegisterClass class = ZydisRegisterGetClass(operand->reg.value);
-    *out = in_register(ZydisRegisterGetId(operand->reg.value));
+    *out = operand_in_register(ZydisRegisterGetId(operand->reg.value));
     return (class == ZYDIS_REGCLASS_XMM || class == ZYDIS_REGCLASS_YMM) &&
            out->base < INSN_REGISTER_COUNT;
 }
@@ -192,7 +195,7 @@ static void scan_vectors(const struct scan *scan, const struct insn_detail *insn
     if (!describe_vector(insn, last - 1, &left) || !describe_vector(insn, last, &right) ||
         are_one_register(&left, &right))
         return;
-    struct compare_site site = values_site(kind, left, right, insn->operands[last].size / 8);
+    struct compare_site site = site_of_values(kind, left, right, insn->operands[last].size / 8);
     site.point.kind = PROBE_VECTORS;
     site.ordered = kind == SITE_NUMBERS;
     if (kind == SITE_BYTES || site.point.width <= sizeof(uint64_t))

@@ -14,6 +14,12 @@ enum site_kind {
     SITE_BYTES,   /* two blocks of memory, or two vectors */
     SITE_STRINGS, /* the same, but each ends at a NUL */
     SITE_CALL,    /* an unknown function that returns an answer, and so may be either of those */
+    /* These compare nothing, or not for that purpose. See sinks.h. */
+    SITE_SIZE,
+    SITE_LOOP_BOUND,
+    SITE_INDEX,
+    SITE_FACTORS,
+    SITE_DIVISOR,
 };
 
 struct compare_site {
@@ -30,6 +36,12 @@ typedef ARRAY(struct compare_site) site_list;
 /* Appends the sites whose result the block uses. They point into `compares`. */
 void sites_of_block(const struct cfg *cfg, const struct compares *compares, uint32_t block,
                     uint32_t module, site_list *out);
+
+/* Appends a site that has all but its place. */
+void site_add(const struct cfg *cfg, uint32_t module, uint64_t vaddr, struct compare_site site,
+              site_list *out);
+struct compare_site site_of_values(enum site_kind kind, struct operand left, struct operand right,
+                                   unsigned width);
 
 /* As in struct probe_plan. */
 struct site_limits {

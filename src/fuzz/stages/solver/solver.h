@@ -4,7 +4,7 @@
 
 #include "fuzz/stages/solver/frontier.h"
 #include "fuzz/stages/solver/reshape.h"
-#include "fuzz/stages/stage.h"
+#include "fuzz/stages/solver/tries.h"
 
 /* An entry to solve. */
 struct lead {
@@ -16,10 +16,7 @@ struct solver {
     size_t n_modules_read;    /* of those reached, for the dictionary */
     size_t token_room;        /* for each origin in each module */
     ARRAY(struct lead) finds; /* its own, which are solved next */
-
-    struct budget budget;
-    uint64_t start_us;
-    uint64_t excused_us; /* what followed its runs, such as saving a find, is not held against it */
+    struct account account;
 };
 
 /* How hard an attempt tries, and on what form of the entry. */
@@ -41,7 +38,7 @@ struct assignment {
     struct origin origin;
 };
 
-/* Adds the entries that it finds to `finds`. */
+/* Adds the entries that are worth following to `finds`. */
 int solver_attempt(struct round *round, const struct assignment *assignment, struct error *err);
 
 /* Adds the constants and strings of newly reached modules to the campaign's dictionary. */

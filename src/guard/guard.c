@@ -272,9 +272,8 @@ static struct guard_verdict examine_ends(struct exam *exam)
     return verdict_of(is_overrun(ending) ? ending : usual, tight);
 }
 
-static int examine(struct guard *guard, struct bytes input, enum guard_layout layout,
-                   bool patterned, unsigned timeout_ms, struct guard_verdict *out,
-                   struct error *err)
+int guard_examine(struct guard *guard, struct bytes input, enum guard_layout layout, bool patterned,
+                  unsigned timeout_ms, struct guard_verdict *out, struct error *err)
 {
     struct exam exam = {guard, input, timeout_ms, patterned, err, false};
     struct guard_setting at_start = with(&exam, GUARD_START, 0);
@@ -284,22 +283,16 @@ static int examine(struct guard *guard, struct bytes input, enum guard_layout la
     return exam.failed ? -1 : 0;
 }
 
-int guard_examine(struct guard *guard, struct bytes input, enum guard_layout layout,
-                  unsigned timeout_ms, struct guard_verdict *out, struct error *err)
-{
-    return examine(guard, input, layout, false, timeout_ms, out, err);
-}
-
 int guard_examine_fully(struct guard *guard, struct bytes input, unsigned timeout_ms,
                         struct guard_verdict *out, struct error *err)
 {
     struct guard_verdict other;
 
-    if (examine(guard, input, GUARD_END, false, timeout_ms, out, err))
+    if (guard_examine(guard, input, GUARD_END, false, timeout_ms, out, err))
         return -1;
     for (int patterned = 0; patterned < 2 && out->outcome == OUTCOME_EXITED; patterned++) {
-        if (examine(guard, input, patterned ? GUARD_END : GUARD_START, patterned, timeout_ms,
-                    &other, err))
+        if (guard_examine(guard, input, patterned ? GUARD_END : GUARD_START, patterned, timeout_ms,
+                          &other, err))
             return -1;
         if (other.outcome == OUTCOME_CRASHED)
             *out = other;

@@ -56,7 +56,7 @@ struct guard_verdict {
 };
 
 /* Runs an input natively under the guard: once, unless something needs explaining. */
-int guard_examine(struct guard *guard, struct bytes input, enum guard_layout layout,
+int guard_examine(struct guard *guard, struct bytes input, enum guard_layout layout, bool patterned,
                   unsigned timeout_ms, struct guard_verdict *out, struct error *err);
 /* Tries GUARD_END, GUARD_START, and GUARD_END with the pattern, until one finds something. */
 int guard_examine_fully(struct guard *guard, struct bytes input, unsigned timeout_ms,

@@ -1,6 +1,6 @@
 GUARDED := $(FIXTURES)/guard
 GUARDED_FLAGS = -D_GNU_SOURCE -O2 -Wall -Wextra $(if $(WERROR),-Werror) -pthread
-TEST_FIXTURES += $(addprefix $(GUARDED)/,heap heap-static heap-new contract own-malloc rare \
+TEST_FIXTURES += $(addprefix $(GUARDED)/,heap heap-static heap-new contract own-malloc early-string rare \
 	heap-named heap-named-pie heap-musl heap-musl-named)
 
 $(GUARDED)/heap $(GUARDED)/heap-static: targets/bugs/heap.c
@@ -19,7 +19,7 @@ $(GUARDED)/rare: targets/bugs/rare.c
 $(GUARDED)/heap-new: targets/bugs/heap_new.cc
 	@mkdir -p $(@D)
 	$(CXX) $(GUARDED_FLAGS) -s -o $@ $<
-$(GUARDED)/contract $(GUARDED)/own-malloc: $(GUARDED)/%: tests/guard/fixtures/%.c
+$(GUARDED)/contract $(GUARDED)/own-malloc $(GUARDED)/early-string: $(GUARDED)/%: tests/guard/fixtures/%.c
 	@mkdir -p $(@D)
 	$(CC) $(GUARDED_FLAGS) -fno-builtin -o $@ $<
 

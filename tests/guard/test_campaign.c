@@ -92,6 +92,18 @@ static void a_resumed_campaign_knows_its_findings(void **state)
                     "crashes 1, hangs 0, bugs 1");
 }
 
+static void a_string_without_an_end_is_found_in_an_early_block(void **state)
+{
+    (void)state;
+    scratch_text("seeds/plain", "hello\n");
+    assert_contains(shell("AFL_NO_AFFINITY=1 AFL_BENCH_UNTIL_CRASH=1 " PTORTOISE
+                          " fuzz -s 1 -t 5000 -E 500 -i %s -o %s -- " FIXTURES
+                          "/guard/early-string",
+                          scratch_path("seeds"), scratch_path("early"))
+                        .out,
+                    "crashes 1, hangs 0, bugs 1");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -99,6 +111,7 @@ int main(void)
         cmocka_unit_test(finds_nothing_when_off_or_when_there_is_nothing),
         cmocka_unit_test(always_finds_an_error_that_takes_no_new_edge),
         cmocka_unit_test(a_static_programs_finding_needs_only_the_folder),
+        cmocka_unit_test(a_string_without_an_end_is_found_in_an_early_block),
         cmocka_unit_test(a_resumed_campaign_knows_its_findings),
     };
 

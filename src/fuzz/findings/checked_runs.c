@@ -86,7 +86,7 @@ static int begin(struct checked_runs *runs, struct bytes input, struct error *er
         uint64_t n_misalignments = guard_misalignment_count(crashes->guard);
         update_start_up(runs, &crashes->known.all);
         guard_excuse(crashes->guard, &crashes->known.all);
-        if (guard_examine(crashes->guard, input, GUARD_END, timeout_ms, &verdict, err))
+        if (guard_examine(crashes->guard, input, GUARD_END, false, timeout_ms, &verdict, err))
             return -1;
         if (verdict.outcome == OUTCOME_EXITED &&
             guard_misalignment_count(crashes->guard) == n_misalignments)

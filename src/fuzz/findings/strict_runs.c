@@ -22,15 +22,23 @@
 #define MODEL_GUARDED_RUN_US 600
 #define MODEL_BLOCK_US 5
 
+struct look {
+    enum guard_layout layout;
+    bool patterned;
+};
+
+/* Blocks from before the start point get the pattern in no other run of a campaign. */
 static const struct {
     const char *name; /* in the journal */
-    enum guard_layout layout;
+    struct look look;
     bool takes_all; /* or only the seeds and the entries that brought an edge */
 } passes[STRICT_PASSES] = {
-    {"guard-end", GUARD_END, false},
-    {"guard-end", GUARD_END, true},
-    {"guard-start", GUARD_START, true},
+    {"guard-end", {GUARD_END, false}, false},
+    {"guard-pattern", {GUARD_END, true}, false},
+    {"guard-end", {GUARD_END, false}, true},
+    {"guard-start", {GUARD_START, false}, true},
 };
+#define PASS_OVER_ALL 2
 
 enum edge_state {
     EDGE_UNWEIGHED,
@@ -75,7 +83,7 @@ static void tell_of_limits(struct strict_runs *runs, const struct guard_verdict 
     runs->told_of_slowness |= verdict->outcome == OUTCOME_TIMED_OUT;
 }
 
-static int run_with(struct strict_runs *runs, struct bytes input, enum guard_layout layout,
+static int run_with(struct strict_runs *runs, struct bytes input, struct look look,
                     const struct guard_excuses *excuses, struct guard_verdict *out,
                     struct error *err)
 {
@@ -84,8 +92,8 @@ static int run_with(struct strict_runs *runs, struct bytes input, enum guard_lay
     uint64_t n_runs = guard_run_count(guard), n_blocks = guard_control(guard)->n_blocks;
 
     guard_excuse(guard, excuses);
-    if (guard_examine(guard, input, layout, MAX(runner->patience_ms, runner->timeout_ms * SLOWDOWN),
-                      out, err))
+    if (guard_examine(guard, input, look.layout, look.patterned,
+                      MAX(runner->patience_ms, runner->timeout_ms * SLOWDOWN), out, err))
         return -1;
     metered_charge(runner, (guard_run_count(guard) - n_runs) * MODEL_GUARDED_RUN_US +
                                (guard_control(guard)->n_blocks - n_blocks) * MODEL_BLOCK_US);
@@ -125,7 +133,12 @@ static int look_for_unset(struct strict_runs *runs, struct bytes input, struct e
     return sees ? raise_alarm(runs, input, &parting, err) : 0;
 }
 
-static int examine(struct strict_runs *runs, struct bytes input, enum guard_layout layout,
+static bool is_usual(struct look look)
+{
+    return look.layout == GUARD_END && !look.patterned;
+}
+
+static int examine(struct strict_runs *runs, struct bytes input, struct look look,
                    struct error *err)
 {
     struct known_errors *known = &runs->crashes->known;
@@ -133,7 +146,7 @@ static int examine(struct strict_runs *runs, struct bytes input, enum guard_layo
     struct guard_verdict verdict;
 
     known->n_runs++;
-    if (run_with(runs, input, layout, &excuses, &verdict, err))
+    if (run_with(runs, input, look, &excuses, &verdict, err))
         return -1;
     if (verdict.outcome == OUTCOME_CRASHED) {
         struct alarm alarm = alarm_from_verdict(&verdict);
@@ -144,24 +157,30 @@ static int examine(struct strict_runs *runs, struct bytes input, enum guard_layo
             return -1;
         if (!guard_excuses_add_all(&excuses, &known->all))
             return 0;
-        if (run_with(runs, input, layout, &excuses, &verdict, err))
+        if (run_with(runs, input, look, &excuses, &verdict, err))
             return -1;
     }
     if (verdict.outcome == OUTCOME_CRASHED)
         return raise_alarm(runs, input, &verdict, err);
     bool seeks_unset = runner_of(runs)->options->tracer.target.detections & DETECT_UNSET;
-    return seeks_unset && layout == GUARD_END ? look_for_unset(runs, input, err) : 0;
+    return seeks_unset && is_usual(look) ? look_for_unset(runs, input, err) : 0;
+}
+
+static int examine_and_settle(struct strict_runs *runs, struct bytes input, struct look look,
+                              const struct origin *origin, struct error *err)
+{
+    uint64_t start_us = metered_now_us(runner_of(runs));
+    int result = examine(runs, input, look, err);
+    struct error later;
+
+    runs->spent_us += metered_now_us(runner_of(runs)) - start_us;
+    return crashes_settle(runs->crashes, origin, result ? &later : err) | result;
 }
 
 int strict_runs_examine(struct strict_runs *runs, struct bytes input, enum guard_layout layout,
                         const struct origin *origin, struct error *err)
 {
-    uint64_t start_us = metered_now_us(runner_of(runs));
-    int result = examine(runs, input, layout, err);
-    struct error later;
-
-    runs->spent_us += metered_now_us(runner_of(runs)) - start_us;
-    return crashes_settle(runs->crashes, origin, result ? &later : err) | result;
+    return examine_and_settle(runs, input, (struct look){layout, false}, origin, err);
 }
 
 static bool is_waiting(const struct strict_runs *runs, size_t pass, entry_id index)
@@ -170,13 +189,13 @@ static bool is_waiting(const struct strict_runs *runs, size_t pass, entry_id ind
 
     return !entry->retired &&
            (passes[pass].takes_all || entry->depth == 1 || strstr(entry->name, ",+cov")) &&
-           !(is_always(runs) && passes[pass].layout == GUARD_END) &&
+           !(is_always(runs) && is_usual(passes[pass].look)) &&
            !journal_has_stage(&runner_of(runs)->output->journal, entry->id, passes[pass].name);
 }
 
 bool strict_runs_lack(const struct strict_runs *runs, entry_id index)
 {
-    return is_waiting(runs, 1, index);
+    return is_waiting(runs, PASS_OVER_ALL, index);
 }
 
 struct origin strict_runs_origin(const struct strict_runs *runs, entry_id index)
@@ -195,7 +214,7 @@ static int examine_entry(struct strict_runs *runs, size_t pass, entry_id index, 
     /* A file that is gone is reported when its turn to be fuzzed comes. */
     if (queue_read_for_target(&runs->corpus->queue, index, &input, err))
         return 0;
-    bool failed = strict_runs_examine(runs, input, passes[pass].layout, &origin, err) ||
+    bool failed = examine_and_settle(runs, input, passes[pass].look, &origin, err) ||
                   output_note_stage(runner_of(runs)->output, origin.parent, passes[pass].name, err);
     free(input.data);
     return failed ? -1 : 0;
@@ -209,7 +228,8 @@ static bool has_time(const struct strict_runs *runs, double share, uint64_t head
 
 static double entry_share(const struct strict_runs *runs)
 {
-    double steps = (double)(runs->corpus->queue.entries.count - runs->next[1]) / BACKLOG_STEP;
+    double steps =
+        (double)(runs->corpus->queue.entries.count - runs->next[PASS_OVER_ALL]) / BACKLOG_STEP;
 
     return ENTRY_SHARE *
            (runner_of(runs)->options->heap_guard == GUARD_AUTO ? 1 + MIN(steps, MOST_STEPS) : 1);

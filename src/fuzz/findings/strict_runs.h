@@ -13,7 +13,7 @@
 #include "fuzz/corpus.h"
 #include "fuzz/findings/crashes.h"
 
-#define STRICT_PASSES 3
+#define STRICT_PASSES 4
 
 /* The owner sets the first two, and zeroes the rest. */
 struct strict_runs {

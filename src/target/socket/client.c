@@ -37,7 +37,8 @@ int client_open(const char *socket, const struct sandbox *sandbox, bool shows_re
                 struct client **out, struct error *err)
 {
     struct client client = {
-        socket, .connection = {.sandbox = sandbox, .shows_replies = shows_replies, .fd = -1}};
+        socket,
+        .connection = {.sandbox = sandbox, .shows_replies = shows_replies, .fd = -1, .echo = -1}};
 
     if (endpoint_parse(socket, &client.connection.endpoint, err))
         return -1;

@@ -5,6 +5,7 @@
 #include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <stddef.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -15,6 +16,46 @@
 #define MAX_DATAGRAM 65507
 /* A server that never stops sending must not keep us from the clock. */
 #define MAX_DRAINED (4 << 20)
+#define DELIVERY_LIMIT_MS 1000
+
+static bool is_unix(const struct connection *connection)
+{
+    return connection->endpoint.name;
+}
+
+static int explain_no_socket(struct error *err)
+{
+    error_errno(err, "cannot make a socket in the sandbox");
+    return error_remedy(err, "raise `ulimit -n` and `ulimit -u`");
+}
+
+static int open_echo(struct connection *connection, struct error *err)
+{
+    struct sockaddr_in own = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    struct sockaddr *name = (struct sockaddr *)&own;
+    socklen_t size = sizeof(own);
+
+    if (!sandbox_make_sockets(connection->sandbox, AF_INET, SOCK_DGRAM, &connection->echo, 1) ||
+        bind(connection->echo, name, size) || getsockname(connection->echo, name, &size) ||
+        connect(connection->echo, name, size))
+        return explain_no_socket(err);
+    return 0;
+}
+
+/*
+ * A packet on the loopback has mostly arrived when its call returns. But a busy kernel leaves it to
+ * ksoftirqd, and the server then looks as if it had dealt with the packet and gone back to rest.
+ * Packets keep their order, so this sends one to ourselves, and waits for it.
+ */
+static void await_delivery(const struct connection *connection)
+{
+    struct pollfd echo = {connection->echo, POLLIN, 0};
+
+    if (is_unix(connection) || send(echo.fd, "", 0, 0))
+        return;
+    while (recv(echo.fd, NULL, 0, 0) && poll(&echo, 1, DELIVERY_LIMIT_MS))
+        continue;
+}
 
 static void drop_spares(struct connection *connection)
 {
@@ -34,10 +75,8 @@ static int take_socket(struct connection *connection, int family, int type, stru
     connection->type = type;
     if (!connection->n_spare &&
         !(connection->n_spare = sandbox_make_sockets(connection->sandbox, family, type,
-                                                     connection->spare, SPARE_SOCKETS))) {
-        error_errno(err, "cannot make a socket in the sandbox");
-        return error_remedy(err, "raise `ulimit -n` and `ulimit -u`");
-    }
+                                                     connection->spare, SPARE_SOCKETS)))
+        return explain_no_socket(err);
     int fd = connection->fd = connection->spare[--connection->n_spare];
     if (family != AF_UNIX && type == SOCK_STREAM) {
         setsockopt(fd, SOL_SOCKET, SO_LINGER, &resets, sizeof(resets));
@@ -56,10 +95,16 @@ static int dial(struct connection *connection, const struct socket_address *addr
 
     if (take_socket(connection, name->sa_family, type, err))
         return -1;
-    /* On the loopback, the handshake is over when the first call returns. */
-    if (connect(connection->fd, name, address->size) &&
-        (errno != EINPROGRESS ||
-         (connect(connection->fd, name, address->size) && errno != EALREADY)))
+    int failure = connect(connection->fd, name, address->size) ? errno : 0;
+    /* The handshake is mostly over by now. If not, each of its three packets is waited for. */
+    if (failure == EINPROGRESS)
+        failure = connect(connection->fd, name, address->size) ? errno : 0;
+    if (failure == EALREADY) {
+        for (int packet = 0; packet < 3; packet++)
+            await_delivery(connection);
+        failure = connect(connection->fd, name, address->size) ? errno : 0;
+    }
+    if (failure && failure != EALREADY)
         connection_close(connection);
     return 0;
 }
@@ -70,6 +115,8 @@ static int open_port(struct connection *connection, pid_t inside, struct error *
         connection->address = endpoint_find(&connection->endpoint, inside);
     if (!connection->address.size)
         return 0;
+    if (connection->echo < 0 && open_echo(connection, err))
+        return -1;
     return dial(connection, &connection->address,
                 connection->endpoint.kind == ENDPOINT_TCP ? SOCK_STREAM : SOCK_DGRAM, err);
 }
@@ -113,11 +160,6 @@ static int open_unix(struct connection *connection, struct error *err)
     return result;
 }
 
-static bool is_unix(const struct connection *connection)
-{
-    return connection->endpoint.name;
-}
-
 int connection_open(struct connection *connection, pid_t inside, bool *is_open, struct error *err)
 {
     connection_close(connection);
@@ -138,6 +180,8 @@ void connection_release(struct connection *connection)
 {
     connection_close(connection);
     drop_spares(connection);
+    file_close(connection->echo);
+    connection->echo = -1;
 }
 
 bool connection_is_stream(const struct connection *connection)
@@ -152,6 +196,7 @@ size_t connection_send(struct connection *connection, struct bytes message)
                         is_whole ? MIN(message.size, MAX_DATAGRAM) : message.size, MSG_NOSIGNAL);
 
     connection->is_closed |= sent < 0 && errno != EAGAIN;
+    await_delivery(connection);
     return sent < 0 ? 0 : is_whole ? message.size : (size_t)sent;
 }
 
@@ -159,6 +204,7 @@ bool connection_was_refused(const struct connection *connection)
 {
     int failure = 0;
 
+    await_delivery(connection);
     getsockopt(connection->fd, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){sizeof(failure)});
     return failure == ECONNREFUSED;
 }
@@ -168,6 +214,8 @@ size_t connection_drain(struct connection *connection)
     char chunk[1 << 16];
     size_t total = 0;
 
+    if (connection->shows_replies)
+        await_delivery(connection);
     while (connection->fd >= 0 && !connection->is_closed && total < MAX_DRAINED) {
         ssize_t size = recv(connection->fd, chunk, sizeof(chunk), 0);
         connection->is_closed =
@@ -184,6 +232,7 @@ size_t connection_drain(struct connection *connection)
 void connection_finish(struct connection *connection)
 {
     shutdown(connection->fd, SHUT_WR);
+    await_delivery(connection);
 }
 
 bool connection_has_unread(const struct connection *connection, pid_t inside)

@@ -1,4 +1,5 @@
-/* The client's socket: a real one, in the sandbox's network namespace. Nothing here blocks. */
+/* The client's socket: a real one, in the sandbox's network namespace. Nothing here waits for the
+ * server, and what is sent has reached its socket when the call returns. */
 #ifndef TARGET_SOCKET_CONNECTION_H
 #define TARGET_SOCKET_CONNECTION_H
 
@@ -8,13 +9,14 @@
 
 #define SPARE_SOCKETS 32
 
-/* The owner fills in the first group, sets `fd` to -1, and zeroes the rest. */
+/* The owner fills in the first group, sets `fd` and `echo` to -1, and zeroes the rest. */
 struct connection {
     struct endpoint endpoint;
     const struct sandbox *sandbox;
     bool shows_replies;
 
     int fd;
+    int echo;                      /* a UDP socket that is connected to itself */
     struct socket_address address; /* where the server was last found */
     int family, type;              /* of the spare sockets */
     int spare[SPARE_SOCKETS];

@@ -163,21 +163,9 @@ static int run_inputs(struct job *job, struct error *err)
 static bool is_sensitive(void *context, edge_id edge)
 {
     const struct job *job = context;
-    const uint16_t *weight = edge_table_get(runner_edges(job->runner), edge)->weights.of;
 
-    switch (job->accounting) {
-    case ACCOUNTING_ALL:
-        return weight[METRIC_FUNC] || weight[METRIC_LOOP] || weight[METRIC_BB];
-    case ACCOUNTING_FUNC:
-        return weight[METRIC_FUNC];
-    case ACCOUNTING_LOOP:
-        return weight[METRIC_LOOP];
-    case ACCOUNTING_BB:
-        return weight[METRIC_BB];
-    case ACCOUNTING_NONE:
-        break;
-    }
-    return false;
+    return accounting_sensitivity(job->accounting,
+                                  edge_table_get(runner_edges(job->runner), edge)->weights);
 }
 
 /* Files from different subfolders may have one name. */

@@ -244,8 +244,7 @@ static uint8_t *weigh(struct strict_runs *runs, edge_id edge)
     uint8_t *state = &runs->edges.items[edge];
     *state = EDGE_PLAIN;
     for (int metric = 0; metric < METRIC_COUNT; metric++)
-        if ((options->accounting == ACCOUNTING_ALL ||
-             (int)options->accounting - ACCOUNTING_FUNC == metric) &&
+        if (accounting_metrics(options->accounting) & 1U << metric &&
             edge_table_get(runs->corpus->table, edge)->weights.of[metric] >
                 options->thresholds.of[metric])
             *state = EDGE_SENSITIVE;

@@ -106,7 +106,7 @@ unsigned accounting_metrics(enum accounting accounting)
     return in_use[accounting];
 }
 
-static uint8_t sensitivity(enum accounting accounting, struct weights weights)
+uint8_t accounting_sensitivity(enum accounting accounting, struct weights weights)
 {
     uint8_t weighty = 0;
 
@@ -127,7 +127,7 @@ static struct edge_record *record_of(struct schedule *schedule, edge_id edge)
     if (record->most_hits == 0) {
         struct weights weights = schedule->weigh(schedule->context, edge);
         *record = (struct edge_record){ENTRY_NONE, ENTRY_NONE, 0,
-                                       sensitivity(schedule->accounting, weights)};
+                                       accounting_sensitivity(schedule->accounting, weights)};
         for (int metric = 0; metric < METRIC_COUNT; metric++)
             schedule->n_sensitive[metric] += weights.of[metric] > 0;
     }

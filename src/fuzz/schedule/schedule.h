@@ -33,6 +33,8 @@ enum policy {
 const char *accounting_name(enum accounting accounting);
 /* Bit `1 << metric` for each that it uses. */
 unsigned accounting_metrics(enum accounting accounting);
+/* Those of them under which these weights are above 0. */
+uint8_t accounting_sensitivity(enum accounting accounting, struct weights weights);
 const char *culling_name(enum culling culling);
 
 struct schedule_summary {

@@ -30,6 +30,18 @@ static void a_campaign_finds_a_one_byte_overflow(void **state)
     assert_contains(names, ",heap-guard\n");
 }
 
+static void a_string_without_an_end_is_found_in_an_early_block(void **state)
+{
+    (void)state;
+    assert_contains(
+        shell("AFL_BENCH_UNTIL_CRASH=1 " PTORTOISE
+              " fuzz --tracer pt --no-solve -s 1 -t 60000 -E 200 -b %d -i %s -o %s -- " FIXTURES
+              "/guard/early-string",
+              HOME_CPU, FOLDER_OF("hello\n"), fresh_path("out"))
+            .out,
+        "crashes 1, hangs 0, bugs 1");
+}
+
 static void traces_part_at_a_branch_on_unset_memory(void **state)
 {
     (void)state;
@@ -46,6 +58,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         guest_test(a_campaign_finds_a_one_byte_overflow),
+        guest_test(a_string_without_an_end_is_found_in_an_early_block),
         guest_test(traces_part_at_a_branch_on_unset_memory),
     };
 

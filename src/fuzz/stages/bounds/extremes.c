@@ -28,11 +28,10 @@ struct drive {
     ARRAY(struct patch) accepted; /* those that have passed the checks */
 
     const struct lever *lever;
-    edge_id way_in; /* to its sink */
-    bool is_slow;   /* a value has made a run time out */
+    edge_id way_in;      /* to its sink */
+    unsigned n_timeouts; /* that its values have caused */
 };
 
-/* The patches must not overlap, and must come from the back of the input to its front. */
 static struct bytes apply(struct drive *drive, const struct patch *patches, size_t count)
 {
     struct round *round = drive->tries->round;
@@ -41,10 +40,7 @@ static struct bytes apply(struct drive *drive, const struct patch *patches, size
 
     memcpy(input.data, drive->entry->input.data, input.size);
     layout_copy(&round->scratch_layout, drive->entry->layout);
-    for (size_t i = 0; i < count; i++) {
-        patch_follow(&patches[i], used, &round->scratch_layout);
-        patch_apply(&patches[i], &input, &used, round->options->max_size);
-    }
+    patches_apply(patches, count, &input, &used, round->options->max_size, &round->scratch_layout);
     return input;
 }
 
@@ -57,7 +53,7 @@ static bool passes_checks(struct drive *drive, struct bytes input)
     const struct edge_table *table = tries->round->evaluator->corpus->table;
     size_t n_sensitive = 0, n_lost = 0;
 
-    drive->is_slow |= tries->timed_out;
+    drive->n_timeouts += tries->timed_out;
     if (!is_sound || hits_on(&tries->hits, drive->way_in) < hits_on(path, drive->way_in))
         return false;
     for (size_t i = 0; i < path->n_touched; i++) {
@@ -89,7 +85,7 @@ static bool is_accepted(struct drive *drive, uint64_t value)
 
     if (passes_checks(drive, apply(drive, &patch, 1)))
         return true;
-    return lever->counts_bytes && !drive->is_slow && value > 2 * old + 1 && value <= MAX_FEED &&
+    return lever->counts_bytes && !drive->n_timeouts && value > 2 * old + 1 && value <= MAX_FEED &&
            passes_checks(drive, feed(drive->tries->round, apply(drive, &patch, 1), value - old));
 }
 
@@ -146,7 +142,7 @@ static size_t list_values(const struct lever *lever, uint64_t values[MAX_VALUES]
 /* If any value that passes the program's checks does harm, the last of them is the likeliest to. */
 static void seek_bound(struct drive *drive, uint64_t passes, uint64_t fails)
 {
-    while (tries_go_on(drive->tries) && !drive->is_slow) {
+    while (tries_go_on(drive->tries) && !drive->n_timeouts) {
         uint64_t middle = passes + (fails - passes) / 2;
         if (middle == passes)
             break;
@@ -160,21 +156,19 @@ static void pull(struct drive *drive)
 {
     uint64_t values[MAX_VALUES], old = drive->lever->source.value, passes = old, fails = 0;
     size_t count = list_values(drive->lever, values);
-    unsigned n_timeouts = 0;
 
-    drive->is_slow = false;
+    drive->n_timeouts = 0;
     for (size_t i = 0; i < count && tries_go_on(drive->tries); i++) {
         /* Between a value that is slow and those that wrap, all are slow. */
-        if (n_timeouts && i + 1 < count && (values[i] < INT32_MAX || n_timeouts > 1))
+        if (drive->n_timeouts && i + 1 < count && (values[i] < INT32_MAX || drive->n_timeouts > 1))
             continue;
         bool accepted = is_accepted(drive, values[i]);
         if (accepted)
             keep_for_mixing(drive, values[i]);
-        n_timeouts += drive->tries->timed_out;
         if (values[i] > old && !fails)
             *(accepted ? &passes : &fails) = values[i];
     }
-    if (fails && !drive->is_slow)
+    if (fails && !drive->n_timeouts)
         seek_bound(drive, passes, fails);
 }
 

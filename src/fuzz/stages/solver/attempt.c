@@ -179,10 +179,7 @@ static void examine(struct attempt *attempt, struct twin_input *subject, bool in
                  &subject->patches);
 }
 
-/*
- * Writes the result to the scratch, and returns it; or nothing if it is too long. The patches must
- * not overlap, and must come from the back of the input to its front.
- */
+/* Writes the result to the scratch, and returns it; or nothing if it is too long. */
 static struct bytes apply_patches(struct attempt *attempt, const struct twin_input *subject,
                                   const struct patch *patches, size_t count)
 {
@@ -193,11 +190,8 @@ static struct bytes apply_patches(struct attempt *attempt, const struct twin_inp
     struct bytes input = {attempt->scratch, MIN(needed, subject->twins[0].size)};
     memcpy(input.data, subject->twins[0].data, input.size);
     layout_copy(attempt->scratch_layout, &subject->layout);
-    for (size_t i = 0; i < count; i++) {
-        patch_follow(&patches[i], used, attempt->scratch_layout);
-        if (!patch_apply(&patches[i], &input, &used, attempt->max_size))
-            return (struct bytes){0};
-    }
+    if (!patches_apply(patches, count, &input, &used, attempt->max_size, attempt->scratch_layout))
+        return (struct bytes){0};
     return (struct bytes){input.data, used};
 }
 
@@ -282,8 +276,8 @@ static bool refresh(struct attempt *attempt, struct twin_input *subject)
     struct patch longer = {PATCH_RESIZE, .at = (uint32_t)subject->used + PURSUIT_ROOM};
 
     if (subject->near + sizeof(uint64_t) >= subject->used && longer.at <= attempt->max_size) {
-        patch_follow(&longer, subject->used, &subject->layout);
-        patch_apply(&longer, &subject->twins[0], &subject->used, attempt->max_size);
+        patches_apply(&longer, 1, &subject->twins[0], &subject->used, attempt->max_size,
+                      &subject->layout);
     }
     if (!tries_run(&attempt->tries, subject->twins[0], &subject->layout))
         return false;

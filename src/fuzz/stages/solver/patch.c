@@ -117,12 +117,24 @@ bool patch_apply(const struct patch *patch, struct bytes *input, size_t *used, s
     return true;
 }
 
-void patch_follow(const struct patch *patch, size_t used, struct input_layout *layout)
+/* Moves the fields of an input of `used` bytes as the patch is about to move the bytes. */
+static void follow(const struct patch *patch, size_t used, struct input_layout *layout)
 {
     size_t at = MIN(patch->at, used), rest = used - at;
 
     layout_edit(layout, at, patch->kind == PATCH_REPLACE ? MIN(patch->removed, rest) : rest,
                 patch->at - at + patch->size);
+}
+
+bool patches_apply(const struct patch *patches, size_t count, struct bytes *input, size_t *used,
+                   size_t max_size, struct input_layout *layout)
+{
+    for (size_t i = 0; i < count; i++) {
+        follow(&patches[i], *used, layout);
+        if (!patch_apply(&patches[i], input, used, max_size))
+            return false;
+    }
+    return true;
 }
 
 bool patches_clash(const struct patch *a, const struct patch *b)

@@ -52,8 +52,9 @@ void patches_order_for_applying(struct patch *patches, size_t count);
  * long.
  */
 bool patch_apply(const struct patch *patch, struct bytes *input, size_t *used, size_t max_size);
-/* Moves the fields of an input of `used` bytes as the patch is about to move the bytes. */
-void patch_follow(const struct patch *patch, size_t used, struct input_layout *layout);
+/* The same for several that do not clash, in the order for applying. The fields move with them. */
+bool patches_apply(const struct patch *patches, size_t count, struct bytes *input, size_t *used,
+                   size_t max_size, struct input_layout *layout);
 /* Whether one would spoil the other. The pieces of an inlined memcmp may overlap, but agree. */
 bool patches_clash(const struct patch *a, const struct patch *b);
 

@@ -27,6 +27,7 @@ struct client {
     struct bytes rest, message; /* what is left of the input, and of the present message */
     unsigned n_messages;
     bool awaits_reading;         /* nothing shows yet that the last message was read */
+    bool is_in_flight;           /* nothing shows yet that the last step has arrived */
     ARRAY(struct sleeper) usual; /* where the server's tasks rested before there was a client */
     bool waits_on_descriptors;   /* any of them; else a signal or a timer tells it of clients */
     bool has_timer;              /* it was in a sleep when it last refused us */
@@ -95,7 +96,7 @@ static void rewind_input(struct client *client)
     client->stage = CLIENT_AWAITS_SERVER;
     client->rest = (struct bytes){client->input.items, client->input.count};
     client->message.size = client->n_messages = 0;
-    client->awaits_reading = false;
+    client->awaits_reading = client->is_in_flight = false;
 }
 
 void client_begin(struct client *client)
@@ -164,6 +165,7 @@ static enum client_news step(struct client *client)
         client->n_messages++;
     size_t sent = message->size ? connection_send(connection, *message) : 0;
     client->awaits_reading = sent > 0;
+    client->is_in_flight = true;
     if (sent > 0) {
         *message = (struct bytes){message->data + sent, message->size - sent};
         return CLIENT_STEPPED;
@@ -235,16 +237,30 @@ static bool is_at_rest(const struct client *client, const struct tasks *tasks)
     return can_notice;
 }
 
+static bool server_rests(struct client *client, struct tasks *tasks, struct task_scope scope)
+{
+    bool is_asleep = tasks_are_asleep(tasks, scope);
+    size_t replied = connection_drain(&client->connection);
+
+    client->awaits_reading &= !replied;
+    client->is_in_flight &= !replied && !client->connection.is_closed;
+    return is_asleep && replied < LARGE_REPLY && is_at_rest(client, tasks);
+}
+
 static enum client_news converse(struct client *client, struct tasks *tasks,
                                  struct task_scope scope, uint64_t limit_us)
 {
     struct connection *connection = &client->connection;
-    bool is_asleep = tasks_are_asleep(tasks, scope);
-    size_t replied = connection_drain(connection);
 
-    client->awaits_reading &= !replied;
-    if (!is_asleep || replied >= LARGE_REPLY || !is_at_rest(client, tasks))
+    if (!server_rests(client, tasks, scope))
         return CLIENT_WAITS;
+    /* It may not have been woken yet. */
+    if (client->is_in_flight) {
+        connection_await_delivery(connection);
+        client->is_in_flight = false;
+        if (!server_rests(client, tasks, scope))
+            return CLIENT_WAITS;
+    }
     /* A server that looks for work between its sleeps is not woken by a message. */
     if (client->awaits_reading && has_kind(tasks, SLEEP_TIME) &&
         clock_now_us() - client->stepped_us < limit_us / 2 &&

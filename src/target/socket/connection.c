@@ -42,12 +42,8 @@ static int open_echo(struct connection *connection, struct error *err)
     return 0;
 }
 
-/*
- * A packet on the loopback has mostly arrived when its call returns. But a busy kernel leaves it to
- * ksoftirqd, and the server then looks as if it had dealt with the packet and gone back to rest.
- * Packets keep their order, so this sends one to ourselves, and waits for it.
- */
-static void await_delivery(const struct connection *connection)
+/* Packets keep their order, so this sends one to ourselves, and waits for it. */
+void connection_await_delivery(const struct connection *connection)
 {
     struct pollfd echo = {connection->echo, POLLIN, 0};
 
@@ -101,7 +97,7 @@ static int dial(struct connection *connection, const struct socket_address *addr
         failure = connect(connection->fd, name, address->size) ? errno : 0;
     if (failure == EALREADY) {
         for (int packet = 0; packet < 3; packet++)
-            await_delivery(connection);
+            connection_await_delivery(connection);
         failure = connect(connection->fd, name, address->size) ? errno : 0;
     }
     if (failure && failure != EALREADY)
@@ -196,7 +192,6 @@ size_t connection_send(struct connection *connection, struct bytes message)
                         is_whole ? MIN(message.size, MAX_DATAGRAM) : message.size, MSG_NOSIGNAL);
 
     connection->is_closed |= sent < 0 && errno != EAGAIN;
-    await_delivery(connection);
     return sent < 0 ? 0 : is_whole ? message.size : (size_t)sent;
 }
 
@@ -204,7 +199,7 @@ bool connection_was_refused(const struct connection *connection)
 {
     int failure = 0;
 
-    await_delivery(connection);
+    connection_await_delivery(connection);
     getsockopt(connection->fd, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){sizeof(failure)});
     return failure == ECONNREFUSED;
 }
@@ -215,7 +210,7 @@ size_t connection_drain(struct connection *connection)
     size_t total = 0;
 
     if (connection->shows_replies)
-        await_delivery(connection);
+        connection_await_delivery(connection);
     while (connection->fd >= 0 && !connection->is_closed && total < MAX_DRAINED) {
         ssize_t size = recv(connection->fd, chunk, sizeof(chunk), 0);
         connection->is_closed =
@@ -232,7 +227,6 @@ size_t connection_drain(struct connection *connection)
 void connection_finish(struct connection *connection)
 {
     shutdown(connection->fd, SHUT_WR);
-    await_delivery(connection);
 }
 
 bool connection_has_unread(const struct connection *connection, pid_t inside)

@@ -1,5 +1,5 @@
 /* The client's socket: a real one, in the sandbox's network namespace. Nothing here waits for the
- * server, and what is sent has reached its socket when the call returns. */
+ * server. */
 #ifndef TARGET_SOCKET_CONNECTION_H
 #define TARGET_SOCKET_CONNECTION_H
 
@@ -34,6 +34,11 @@ bool connection_is_stream(const struct connection *connection);
 
 /* Returns how many bytes are dealt with: sent, or too many for a datagram. */
 size_t connection_send(struct connection *connection, struct bytes message);
+/*
+ * A packet on the loopback has mostly arrived when its call returns, but a busy kernel leaves it to
+ * ksoftirqd. This waits until all that were sent have arrived.
+ */
+void connection_await_delivery(const struct connection *connection);
 /* Whether the last datagram found no socket. */
 bool connection_was_refused(const struct connection *connection);
 /* Takes in all that the server has sent, and returns how much that was. */

@@ -29,7 +29,6 @@ packages_of() {
             webp poppler-utils libxml2-utils xsltproc groff-base file nasm flvmeta ripgrep gron \
             openssl
         ;;
-    suite) echo flvmeta jhead exiv2 liblouis-bin catdoc gcc make libc6-dev ;;
     bench) echo gdb 7zip ;;
     guest) echo qemu-system-x86 cpio kmod xz-utils mount ;;
     package) echo dpkg-dev man-db ;;

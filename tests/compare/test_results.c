@@ -8,7 +8,7 @@
 
 #define MANUAL "docs/evaluation.md"
 
-/* What `compare` prints for each plan that has all its records, one after the other. */
+/* What `compare` prints for each plan that has records, one after the other. */
 static const char *results = "";
 
 /* With the line ends around it, so that it matches no part of a longer table. */
@@ -31,8 +31,7 @@ static int make_tables(void **state)
         struct shell_result result =
             shell("PTORTOISE=" PTORTOISE " targets/tables.sh %s '%s'", name, scratch_path(name));
         assert_int_equal(result.code, 0);
-        if (!strstr(result.out, "trials are done"))
-            results = format("%s%s", results, result.out);
+        results = format("%s%s", results, result.out);
     }
     globfree(&found);
     return 0;
@@ -48,7 +47,7 @@ static size_t assert_tables_in(const char *from, const char *heading, const char
     return count;
 }
 
-static void test_the_manual_quotes_each_finished_plan(void **state)
+static void test_the_manual_quotes_each_plan(void **state)
 {
     (void)state;
     assert_true(
@@ -57,7 +56,8 @@ static void test_the_manual_quotes_each_finished_plan(void **state)
 
 static void test_the_manuals_tables_come_from_the_records(void **state)
 {
-    static const char *const headings[] = {"Configuration", "Program", "Edges", "Distinct bugs"};
+    static const char *const headings[] = {"Configuration", "Program", "Edges", "Distinct bugs",
+                                           "Reported bugs"};
     size_t count = 0;
 
     (void)state;
@@ -69,7 +69,7 @@ static void test_the_manuals_tables_come_from_the_records(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_the_manual_quotes_each_finished_plan),
+        cmocka_unit_test(test_the_manual_quotes_each_plan),
         cmocka_unit_test(test_the_manuals_tables_come_from_the_records),
     };
 

@@ -8,8 +8,8 @@
 set -eu
 kernel=$1 model=$2 command=$3
 shift 3
-TOOLS='sh cat chmod cp diff dmesg grep insmod ls mkdir mktemp mount readelf rm sed setpriv sleep tail taskset
-timeout env tr find wc'
+TOOLS='sh cat chmod cp diff dmesg grep insmod ls mkdir mktemp mount readelf rm sed setpriv sleep stty tail
+taskset timeout env tr find wc'
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -55,12 +55,13 @@ for attempt in 1 2 3; do
     : >"$work/log"
     end_stuck_boot &
     # A Skylake by name, so that libipt's errata apply. Without ERMS, libc avoids the string
-    # instructions that would trap once for every byte.
+    # instructions that would trap once for every byte. The kernel and the command have a serial
+    # port each: on one, the kernel's lines would land in the middle of the command's.
     timeout --foreground 900 qemu-system-x86_64 -accel tcg -smp 2 -m 1024 -nodefaults -nic none \
         -cpu max,vendor=GenuineIntel,family=6,model=94,stepping=3,-la57,-smap,-erms,-pku,-pks,-mpx \
-        -display none -serial stdio -no-reboot -pidfile "$work/pid" -kernel "$kernel/vmlinuz" \
-        -initrd "$work/initrd" -append "$options ptortoise_test_guest" </dev/null |
-        sed -u 's/\r$//' | tee "$work/log" | sed -u -n '/sysrq: Power Off/d; /^guest: Linux/,/^guest: exit/p'
+        -display none -serial "file:$work/console" -serial stdio -no-reboot -pidfile "$work/pid" \
+        -kernel "$kernel/vmlinuz" -initrd "$work/initrd" -append "$options ptortoise_test_guest" \
+        </dev/null | tee "$work/log"
     : >"$work/ended"
     wait
     if has_booted; then break; fi
@@ -68,8 +69,8 @@ for attempt in 1 2 3; do
 done
 
 if grep -q 'WARNING:\|BUG:\|Oops' "$work/log" || ! grep -q '^guest: exit' "$work/log"; then
-    tail -n 60 "$work/log" >&2
-    echo "error: the guest's kernel complained, or the guest did not finish" >&2
+    tail -n 60 "$work/console" >&2
+    printf '\nerror: %s\n' "the guest's kernel complained, or the guest did not finish" >&2
     exit 1
 fi
 grep -q '^guest: exit 0$' "$work/log"

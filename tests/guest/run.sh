@@ -8,6 +8,7 @@ shift
 kernel=$("$here/fetch-kernel.sh")
 "$here/build-model.sh" "$kernel" "$out"
 [ -n "${GUEST_COMMAND:-}" ] && exec "$here/boot.sh" "$kernel" "$out/ptmodel.ko" "$GUEST_COMMAND" "$@"
+"$here/test-boot.sh" "$kernel" "$out/ptmodel.ko"
 
 runner=tests/support/run-programs.sh
 logs=$(mktemp -d)

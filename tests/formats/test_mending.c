@@ -89,6 +89,18 @@ static void most_inputs_are_mended_and_the_report_says_what_was_learnt(void **st
     assert_null(strstr(page, "still rejects"));
 }
 
+static void a_check_is_the_branch_that_its_comparison_decides(void **state)
+{
+    const char *out = campaign("cached", "-E 600");
+    const char *place = succeeds(shell("sed -n 's/.*vaddr=//; /CRC-32/p' %s/default/checks", out));
+
+    (void)state;
+    /* It tests what crc_fails returns, where the earlier branch compares a hash. */
+    const char *code =
+        succeeds(shell("objdump -d " SEALED " | grep -B1 '^ *%lx:'", strtoul(place, NULL, 10)));
+    assert_contains(code, "test   %eax,%eax");
+}
+
 static void the_report_names_a_check_that_cannot_be_mended(void **state)
 {
     const char *out = campaign("wall", "-E 2500");
@@ -186,6 +198,7 @@ int main(void)
         cmocka_unit_test(without_mending_a_checksum_stands),
         cmocka_unit_test(a_marker_of_zeroes_and_ones_is_no_checksum),
         cmocka_unit_test(most_inputs_are_mended_and_the_report_says_what_was_learnt),
+        cmocka_unit_test(a_check_is_the_branch_that_its_comparison_decides),
         cmocka_unit_test(the_report_names_a_check_that_cannot_be_mended),
         cmocka_unit_test(fields_survive_a_resume),
         cmocka_unit_test(a_peer_takes_over_the_fields),

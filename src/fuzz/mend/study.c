@@ -7,7 +7,6 @@
 
 /* Above this size, a few bytes outside ASCII are taken for UTF-8. */
 #define SMALL_INPUT 256
-#define NEAR_SITE 64
 
 bool study_begin(struct study *study, struct mender *mender, struct bytes input,
                  struct input_layout *layout, bool thorough)
@@ -54,39 +53,4 @@ bool study_may_be_binary(const struct study *study)
             (input.data[i] < ' ' || input.size <= SMALL_INPUT))
             return true;
     return false;
-}
-
-static uint64_t source_of(const struct study *study, edge_id id)
-{
-    const struct edge *edge = edge_table_get(study->mender->table, id);
-
-    return edge->src_module == MODULE_UNTRACED ? 0 : hash_mix(edge->src_vaddr) + edge->src_module;
-}
-
-size_t study_find_forks(const struct study *study, const struct hits *hits, struct study_fork *out,
-                        size_t most)
-{
-    const struct hits *path = &study->path;
-    struct map left = {0}; /* the edges that the run took less often, by their source */
-    size_t count = 0;
-
-    for (size_t i = 0; i < path->n_touched; i++)
-        if (hits_on(hits, path->touched[i]) < path->count[path->touched[i]])
-            map_put(&left, source_of(study, path->touched[i]), path->touched[i]);
-    for (size_t i = 0; i < hits->n_touched && count < most; i++) {
-        edge_id id = hits->touched[i];
-        uint64_t source = hits_on(path, id) ? 0 : source_of(study, id);
-        if (source && map_get(&left, source) != MAP_NONE)
-            out[count++] = (struct study_fork){map_get(&left, source), id};
-    }
-    map_free(&left);
-    return count;
-}
-
-bool study_branches_on(const struct study *study, const struct compare_site *site, edge_id id)
-{
-    const struct edge *edge = edge_table_get(study->mender->table, id);
-
-    return edge->src_module == site->point.module &&
-           edge->src_vaddr - site->point.vaddr <= NEAR_SITE;
 }

@@ -46,18 +46,6 @@ const struct hits *study_run(struct study *study);
 /* Whether the input may have binary fields. */
 bool study_may_be_binary(const struct study *study);
 
-/* A branch that the input takes one way, and a changed copy the other. */
-struct study_fork {
-    edge_id passes, rejects;
-};
-
-/* Writes the first `most` at which a run left the input's path, and returns how many there are. */
-size_t study_find_forks(const struct study *study, const struct hits *hits, struct study_fork *out,
-                        size_t most);
-
-/* Whether the edge leaves the code that directly follows the site. */
-bool study_branches_on(const struct study *study, const struct compare_site *site, edge_id id);
-
 /* Bytes that the program may be comparing with a value that it has computed. */
 struct study_suspect {
     struct layout_field field;

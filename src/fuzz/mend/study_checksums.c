@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "fuzz/mend/forks.h"
 #include "fuzz/mend/study.h"
 #include "layout/checksum.h"
 
@@ -235,15 +236,16 @@ static bool find_wall(struct study *study, edge_id *wall)
     uint32_t most = 0;
 
     for (size_t i = 0; i < n_samples && 2 * (n_run - most) <= n_samples; i++) {
-        struct study_fork forks[WALL_FORKS];
+        struct fork forks[WALL_FORKS];
         size_t at = i * size / n_samples;
         if (layout_field_at(study->layout, at, 1))
             continue;
         study_reset(study);
         study->copy.data[at] ^= 1;
         const struct hits *hits = study_run(study);
-        size_t count = hits ? study_find_forks(study, hits, forks, WALL_FORKS) : 0;
-        for (const struct study_fork *fork = forks; fork < forks + count; fork++) {
+        size_t count =
+            hits ? forks_find(study->mender->table, &study->path, hits, forks, WALL_FORKS) : 0;
+        for (const struct fork *fork = forks; fork < forks + count; fork++) {
             uint32_t times = count_of(&counts, fork->rejects) + 1;
             map_put(&counts, fork->rejects, times);
             *wall = times > most ? fork->rejects : *wall;
@@ -260,7 +262,7 @@ static void try_sites_before(struct study *study, const site_list *sites, edge_i
     site_list near = {0};
 
     for (size_t i = 0; i < sites->count; i++)
-        if (study_branches_on(study, &sites->items[i], wall))
+        if (forks_follows_site(study->mender->table, &sites->items[i], wall))
             array_push(&near, sites->items[i]);
     try_sites(study, &near, FIRST_HITS);
     array_free(&near);

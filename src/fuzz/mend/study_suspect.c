@@ -1,10 +1,11 @@
 /* Whether some bytes are a checksum, of which algorithm, and over which span. */
 #include <string.h>
 
+#include "fuzz/mend/forks.h"
 #include "fuzz/mend/study.h"
 #include "layout/checksum.h"
 
-#define MAX_FORKS 16
+#define MAX_FORKS 128
 #define MAX_COVERED 4
 #define MAX_RANGES 4
 /* Up to this size, 32 bits that match some range are no chance. */
@@ -20,7 +21,7 @@ struct inquiry {
     struct study *study;
     const struct compare_site *site;
     struct layout_field field;
-    struct study_fork fork;
+    struct fork fork;
     size_t n_different;            /* the edges on which two wrong values differ */
     uint32_t covered[MAX_COVERED]; /* bytes that the same branch objects to changes in */
     size_t n_covered;
@@ -79,15 +80,17 @@ static size_t count_different(const struct hits *a, const struct hits *b)
 static bool is_plausible(const struct inquiry *inquiry)
 {
     return !inquiry->site || inquiry->field.width > 1 ||
-           study_branches_on(inquiry->study, inquiry->site, inquiry->fork.rejects);
+           forks_follows_site(inquiry->study->mender->table, inquiry->site, inquiry->fork.rejects);
 }
 
 /* Any wrong value in a checksum goes the same way. */
 static bool find_rejection(struct inquiry *inquiry)
 {
-    struct study_fork forks[MAX_FORKS];
+    struct edge_table *table = inquiry->study->mender->table;
+    struct fork forks[MAX_FORKS];
     const struct hits *hits = run_spoilt(inquiry, false);
-    size_t count = hits ? study_find_forks(inquiry->study, hits, forks, MAX_FORKS) : 0;
+    size_t count = hits ? forks_find(table, &inquiry->study->path, hits, forks, MAX_FORKS) : 0;
+    size_t kept = 0;
     struct hits first = {0};
 
     if (!count)
@@ -99,9 +102,12 @@ static bool find_rejection(struct inquiry *inquiry)
     for (size_t i = 0; i < count; i++) {
         inquiry->fork = forks[i];
         if (is_rejected(inquiry, hits) && is_plausible(inquiry))
-            return true;
+            forks[kept++] = forks[i];
     }
-    return false;
+    if (kept)
+        inquiry->fork =
+            inquiry->site ? forks_nearest(table, hits, inquiry->site, forks, kept) : forks[0];
+    return kept;
 }
 
 static bool is_free(const struct inquiry *inquiry, size_t at)

@@ -89,16 +89,38 @@ static void most_inputs_are_mended_and_the_report_says_what_was_learnt(void **st
     assert_null(strstr(page, "still rejects"));
 }
 
-static void a_check_is_the_branch_that_its_comparison_decides(void **state)
+static void inputs_from_the_error_path_do_not_count_against_a_mended_check(void **state)
 {
-    const char *out = campaign("cached", "-E 600");
-    const char *place = succeeds(shell("sed -n 's/.*vaddr=//; /CRC-32/p' %s/default/checks", out));
+    const char *out = campaign("cached", "-E 15000");
 
     (void)state;
+    assert_in_range(100 * share_rejected(out, "CRC-32"), 1, 45);
+    assert_null(
+        strstr(succeeds(shell(PTORTOISE " report --no-run -o - %s", out)), "still rejects"));
+}
+
+/* The shape must have one check, a CRC. Returns its branch and the instruction before that. */
+static const char *code_of_check(const char *shape)
+{
+    const char *checks = format("%s/default/checks", campaign(shape, "-E 600"));
+    const char *place = succeeds(shell("sed -n 's/.*vaddr=//; /CRC-32/p' %s", checks));
+
+    assert_string_equal(succeeds(shell("wc -l <%s", checks)), "1\n");
+    return succeeds(shell("objdump -d " SEALED " | grep -B1 '^ *%lx:'", strtoul(place, NULL, 10)));
+}
+
+static void a_check_is_the_branch_that_its_comparison_decides(void **state)
+{
+    (void)state;
     /* It tests what crc_fails returns, where the earlier branch compares a hash. */
-    const char *code =
-        succeeds(shell("objdump -d " SEALED " | grep -B1 '^ *%lx:'", strtoul(place, NULL, 10)));
-    assert_contains(code, "test   %eax,%eax");
+    assert_contains(code_of_check("cached"), "test   %eax,%eax");
+}
+
+static void the_check_of_a_guessed_checksum_is_the_first_branch_that_rejects(void **state)
+{
+    (void)state;
+    assert_contains(code_of_check("framed"), "cmp    $0x2144df1c,");
+    assert_contains(code_of_check("late"), "cmp    $0x2144df1c,");
 }
 
 static void the_report_names_a_check_that_cannot_be_mended(void **state)
@@ -198,7 +220,9 @@ int main(void)
         cmocka_unit_test(without_mending_a_checksum_stands),
         cmocka_unit_test(a_marker_of_zeroes_and_ones_is_no_checksum),
         cmocka_unit_test(most_inputs_are_mended_and_the_report_says_what_was_learnt),
+        cmocka_unit_test(inputs_from_the_error_path_do_not_count_against_a_mended_check),
         cmocka_unit_test(a_check_is_the_branch_that_its_comparison_decides),
+        cmocka_unit_test(the_check_of_a_guessed_checksum_is_the_first_branch_that_rejects),
         cmocka_unit_test(the_report_names_a_check_that_cannot_be_mended),
         cmocka_unit_test(fields_survive_a_resume),
         cmocka_unit_test(a_peer_takes_over_the_fields),

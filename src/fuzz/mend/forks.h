@@ -20,6 +20,14 @@ size_t forks_find(struct edge_table *table, const struct hits *path, const struc
 struct fork forks_nearest(struct edge_table *table, const struct hits *hits,
                           const struct compare_site *site, const struct fork *forks, size_t count);
 
+/* For a check whose comparison is unknown: the one that the run came to before the others. */
+struct fork forks_earliest(struct edge_table *table, const struct hits *hits,
+                           const struct fork *forks, size_t count);
+
+/* Whether `hits` is back on `path` by its next call, return or choice. That turns nothing away. */
+bool forks_rejoins(struct edge_table *table, const struct hits *path, const struct hits *hits,
+                   struct fork fork);
+
 /* Whether the edge leaves the code that directly follows the site. */
 bool forks_follows_site(const struct edge_table *table, const struct compare_site *site,
                         edge_id id);

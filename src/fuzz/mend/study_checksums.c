@@ -232,6 +232,7 @@ static void try_sites(struct study *study, const site_list *sites, uint32_t max_
 static bool find_wall(struct study *study, edge_id *wall)
 {
     size_t size = study->input.size, n_samples = MIN(size, WALL_SAMPLES), n_run = 0;
+    struct edge_table *table = study->mender->table;
     struct map counts = {0};
     uint32_t most = 0;
 
@@ -243,9 +244,10 @@ static bool find_wall(struct study *study, edge_id *wall)
         study_reset(study);
         study->copy.data[at] ^= 1;
         const struct hits *hits = study_run(study);
-        size_t count =
-            hits ? forks_find(study->mender->table, &study->path, hits, forks, WALL_FORKS) : 0;
+        size_t count = hits ? forks_find(table, &study->path, hits, forks, WALL_FORKS) : 0;
         for (const struct fork *fork = forks; fork < forks + count; fork++) {
+            if (forks_rejoins(table, &study->path, hits, *fork))
+                continue;
             uint32_t times = count_of(&counts, fork->rejects) + 1;
             map_put(&counts, fork->rejects, times);
             *wall = times > most ? fork->rejects : *wall;
@@ -337,10 +339,11 @@ void study_checksums(struct study *study)
     study_like_records(study);
     while (has_wall && find_wall(study, &wall)) {
         n_known = study->layout->fields.count;
-        mender_add_check(study->mender, wall);
         if (study_may_be_binary(study))
             guess(study);
-        if (study->layout->fields.count == n_known)
+        if (study->layout->fields.count == n_known) {
+            mender_add_check(study->mender, wall);
             break;
+        }
     }
 }

@@ -83,6 +83,34 @@ static bool is_plausible(const struct inquiry *inquiry)
            forks_follows_site(inquiry->study->mender->table, inquiry->site, inquiry->fork.rejects);
 }
 
+/* Leaves out the forks that a changed input takes although it has been mended. */
+static size_t drop_idle(struct inquiry *inquiry, struct fork *forks, size_t count)
+{
+    const struct layout_field *field = &inquiry->field;
+    const struct hits *hits = run_flipped(inquiry, field->end - 1, FLIP, field);
+    size_t kept = 0;
+
+    for (size_t i = 0; hits && i < count; i++)
+        if (!hits_on(hits, forks[i].rejects))
+            forks[kept++] = forks[i];
+    return kept ? kept : count;
+}
+
+/* Without a comparison to start from. A function's check may rejoin the path at its return. */
+static struct fork guess_check(struct inquiry *inquiry, const struct hits *spoilt,
+                               struct fork *forks, size_t count)
+{
+    struct study *study = inquiry->study;
+    struct edge_table *table = study->mender->table;
+
+    if (inquiry->field.role == LAYOUT_CHECKSUM)
+        return forks_earliest(table, spoilt, forks, drop_idle(inquiry, forks, count));
+    for (size_t i = 0; i < count; i++)
+        if (!forks_rejoins(table, &study->path, spoilt, forks[i]))
+            return forks[i];
+    return forks[0];
+}
+
 /* Any wrong value in a checksum goes the same way. */
 static bool find_rejection(struct inquiry *inquiry)
 {
@@ -98,15 +126,15 @@ static bool find_rejection(struct inquiry *inquiry)
     hits_copy(&first, hits);
     hits = run_spoilt(inquiry, true);
     inquiry->n_different = hits ? count_different(&first, hits) : 0;
-    hits_free(&first);
     for (size_t i = 0; i < count; i++) {
         inquiry->fork = forks[i];
         if (is_rejected(inquiry, hits) && is_plausible(inquiry))
             forks[kept++] = forks[i];
     }
     if (kept)
-        inquiry->fork =
-            inquiry->site ? forks_nearest(table, hits, inquiry->site, forks, kept) : forks[0];
+        inquiry->fork = inquiry->site ? forks_nearest(table, hits, inquiry->site, forks, kept)
+                                      : guess_check(inquiry, &first, forks, kept);
+    hits_free(&first);
     return kept;
 }
 
@@ -435,6 +463,10 @@ bool study_suspect(struct study *study, const struct study_suspect *suspect)
         return meet_again(&inquiry, known);
     if (!find_rejection(&inquiry) || !identify(&inquiry))
         return false;
+    /* Only with the algorithm can a guess tell its check from the other forks. */
+    struct inquiry again = inquiry;
+    if (!inquiry.site && find_rejection(&again))
+        inquiry.fork = again.fork;
     inquiry.field.check = note_check(&inquiry);
     layout_add(study->layout, inquiry.field);
     return true;

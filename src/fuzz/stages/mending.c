@@ -158,11 +158,20 @@ void mending_close(struct mending *mending)
     free(mending);
 }
 
+/* An entry that has lost its checksum explores the error path, and says nothing of the mending. */
+static bool is_tested_by(const struct input_layout *parent, const struct mender_check *check)
+{
+    for (size_t i = 0; i < parent->fields.count; i++)
+        if (parent->fields.items[i].check == check->stored.key)
+            return true;
+    return !check->stored.algorithm[0];
+}
+
 static int take_sample(struct mending *mending, const struct hits *hits, struct error *err)
 {
     for (size_t i = 0; i < mending->mender.checks.count; i++) {
         struct mender_check *check = &mending->mender.checks.items[i];
-        if (check->rejects == EDGE_NONE)
+        if (check->rejects == EDGE_NONE || !is_tested_by(&mending->round->layout, check))
             continue;
         check->stored.n_sampled++;
         check->stored.n_rejected += hits_on(hits, check->rejects) > 0;

@@ -1,5 +1,7 @@
 /* Mending and custom mutators under the pt tracer. */
 #include <signal.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "tests/guest/suites/guest.h"
 
@@ -30,6 +32,18 @@ static void a_fault_behind_a_crc_is_found(void **state)
     assert_contains(read_text(scratch_path("crc/default/checks")), "algorithm=CRC-32 ");
 }
 
+static void the_check_of_a_guessed_checksum_is_the_first_branch_that_rejects(void **state)
+{
+    (void)state;
+    falls("", "late", SEALED " late --seed");
+    const char *checks = read_text(scratch_path("late/default/checks"));
+    assert_contains(checks, "algorithm=CRC-32 ");
+    assert_string_equal(strchr(checks, '\n'), "\n");
+    /* Its code's addresses are offsets in the file, and the comparison ends with the residue. */
+    size_t branch = strtoul(strstr(checks, "vaddr=") + strlen("vaddr="), NULL, 10);
+    assert_memory_equal(shell("tail -c +%zu " SEALED, branch - 3).out, "\x1c\xdf\x44\x21", 4);
+}
+
 static void a_custom_mutator_leads_to_a_crash_that_needs_no_library(void **state)
 {
     (void)state;
@@ -43,6 +57,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         guest_test(a_fault_behind_a_crc_is_found),
+        guest_test(the_check_of_a_guessed_checksum_is_the_first_branch_that_rejects),
         guest_test(a_custom_mutator_leads_to_a_crash_that_needs_no_library),
     };
 

@@ -104,25 +104,38 @@ static void long_messages_and_replies_arrive_whole(void **state)
 }
 
 /* A rate limit stands in for a kernel that is too busy to deliver packets at once. */
+static struct shell_result run_at_rate(const char *rate, const char *options, const char *server)
+{
+    if (geteuid())
+        skip();
+    put("gate", "until /sbin/tc qdisc show dev lo | grep -q tbf; do :; done; exec \"$@\"\n");
+    return run("./ptortoise %s -t 60000 -- /bin/sh gate ways/server %s & "
+               "until inner=$(pgrep -P \"$(pgrep -d, -P $!)\" -x sh) || ! kill -0 $!; do :; done; "
+               "nsenter -n -t $inner tc qdisc add dev lo root tbf rate %s burst 100 limit 90000; "
+               "wait $!",
+               options, server, rate);
+}
+
 static void packets_that_arrive_late_are_waited_for(void **state)
 {
     (void)state;
-    if (geteuid())
-        skip();
     put("fine", GREETING "fine\n");
-    put("gate", "until /sbin/tc qdisc show dev lo | grep -q tbf; do :; done; exec \"$@\"\n");
-    for (int i = 0; i < 2; i++)
-        assert_string_equal(
-            must(
-                "./ptortoise replay -t 60000 -i fine --socket %s:80 -- /bin/sh gate ways/server %s "
-                "80 & "
-                "until inner=$(pgrep -P \"$(pgrep -d, -P $!)\" -x sh) || ! kill -0 $!; do :; done; "
-                "nsenter -n -t $inner tc qdisc add dev lo root tbf rate 40kbit burst 100 limit "
-                "9000; "
-                "wait $!",
-                i ? "udp" : "tcp", i ? "datagrams" : "blocking")
-                .out,
-            REPLIES);
+    assert_string_equal(run_at_rate("40kbit", "replay -i fine --socket tcp:80", "blocking 80").out,
+                        REPLIES);
+    assert_string_equal(run_at_rate("40kbit", "replay -i fine --socket udp:80", "datagrams 80").out,
+                        REPLIES);
+}
+
+static void a_late_reply_is_not_taken_for_the_next_answer(void **state)
+{
+    (void)state;
+    put("crash", GREETING "!");
+    for (int mbit = 2; mbit <= 16; mbit++)
+        assert_int_equal(run_at_rate(format("%dmbit", mbit),
+                                     "trace --exec spawn -i crash --socket udp:80",
+                                     "datagrams 80 chatty")
+                             .code,
+                         2);
 }
 
 static void a_campaign_finds_the_fault_behind_the_third_message(void **state)
@@ -229,6 +242,7 @@ int main(int argc, char **argv)
         place_test(the_heap_is_checked_when_the_server_rests),
         place_test(long_messages_and_replies_arrive_whole),
         place_test(packets_that_arrive_late_are_waited_for),
+        place_test(a_late_reply_is_not_taken_for_the_next_answer),
         place_test(a_campaign_finds_the_fault_behind_the_third_message),
         place_test(a_plain_user_can_take_a_low_port),
         place_test(a_real_socket_of_that_name_is_never_reached),

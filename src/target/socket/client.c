@@ -243,7 +243,6 @@ static bool server_rests(struct client *client, struct tasks *tasks, struct task
     size_t replied = connection_drain(&client->connection);
 
     client->awaits_reading &= !replied;
-    client->is_in_flight &= !replied && !client->connection.is_closed;
     return is_asleep && replied < LARGE_REPLY && is_at_rest(client, tasks);
 }
 
@@ -252,21 +251,21 @@ static enum client_news converse(struct client *client, struct tasks *tasks,
 {
     struct connection *connection = &client->connection;
 
+    /* It may not have been woken yet. A reply is no proof, as it may belong to an earlier step. */
+    if (client->is_in_flight && !connection_is_acknowledged(connection))
+        connection_await_delivery(connection);
+    client->is_in_flight = false;
     if (!server_rests(client, tasks, scope))
         return CLIENT_WAITS;
-    /* It may not have been woken yet. */
-    if (client->is_in_flight) {
-        connection_await_delivery(connection);
-        client->is_in_flight = false;
-        if (!server_rests(client, tasks, scope))
-            return CLIENT_WAITS;
-    }
+    if (!has_kind(tasks, SLEEP_TIME))
+        return step(client);
     /* A server that looks for work between its sleeps is not woken by a message. */
-    if (client->awaits_reading && has_kind(tasks, SLEEP_TIME) &&
-        clock_now_us() - client->stepped_us < limit_us / 2 &&
+    if (client->awaits_reading && clock_now_us() - client->stepped_us < limit_us / 2 &&
         connection_has_unread(connection, scope.supervisor))
         return CLIENT_WAITS;
-    return step(client);
+    /* So that none of its replies so far is taken for a sign that it has read the next. */
+    connection_await_delivery(connection);
+    return connection_drain(connection) < LARGE_REPLY ? step(client) : CLIENT_WAITS;
 }
 
 enum client_news client_attend(struct client *client, struct tasks *tasks, struct task_scope scope,

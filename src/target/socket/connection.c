@@ -195,6 +195,14 @@ size_t connection_send(struct connection *connection, struct bytes message)
     return sent < 0 ? 0 : is_whole ? message.size : (size_t)sent;
 }
 
+bool connection_is_acknowledged(const struct connection *connection)
+{
+    int pending = 0;
+
+    return connection->endpoint.kind == ENDPOINT_TCP &&
+           ioctl(connection->fd, SIOCOUTQ, &pending) == 0 && pending == 0;
+}
+
 bool connection_was_refused(const struct connection *connection)
 {
     int failure = 0;

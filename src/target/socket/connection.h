@@ -39,6 +39,8 @@ size_t connection_send(struct connection *connection, struct bytes message);
  * ksoftirqd. This waits until all that were sent have arrived.
  */
 void connection_await_delivery(const struct connection *connection);
+/* Whether TCP knows that all it has sent has arrived. */
+bool connection_is_acknowledged(const struct connection *connection);
 /* Whether the last datagram found no socket. */
 bool connection_was_refused(const struct connection *connection);
 /* Takes in all that the server has sent, and returns how much that was. */

@@ -101,6 +101,8 @@ static void a_hundred_kills_lose_no_entry(void **state)
 
     (void)state;
     shell("cp " TARGET " %s", program);
+    /* A kill while a sandbox is being built leaves its empty folder. */
+    setenv("AFL_TMPDIR", scratch_path(""), 1);
     for (int i = 0; i < KILLS; i++) {
         const char *log = fresh_path("log");
         pid_t pid = start_command(format("%s >%s 2>&1", command, log));

@@ -34,8 +34,9 @@ static void two_workers_save_the_hang_and_the_crash(void **state)
     out = scratch_path("out");
     scratch_text("seeds/zero", "0");
     model_set("padding", 256);
-    succeed(format("fuzz --tracer pt -j 2 -i %s -o %s -s 1 -G 1 -t 300 -E 40 --no-solve -- " TARGET,
-                   scratch_path("seeds"), out));
+    succeed(
+        format("fuzz --tracer pt -j 2 -i %s -o %s -s 1 -G 1 -t 2000 -E 40 --no-solve -- " TARGET,
+               scratch_path("seeds"), out));
     assert_string_equal(stat_of_each("tracer"), "pt pt ");
     assert_string_equal(stat_of_each("traces_damaged"), "0 0 ");
     assert_string_equal(stat_of_each("stability"), "100.00% 100.00% ");

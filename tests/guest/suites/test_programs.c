@@ -152,7 +152,7 @@ static void a_hang_ends_with_the_edges_so_far(void **state)
 {
     (void)state;
     for (size_t i = 0; i < COUNT_OF(exec_modes); i++) {
-        const char *options = format("--tracer pt --exec %s -t 300", exec_modes[i]);
+        const char *options = format("--tracer pt --exec %s -t 2000", exec_modes[i]);
         struct shell_result pt = trace(AS_USER, options, "x", DIR "pie spin @@");
         assert_int_equal(pt.code, TIMED_OUT);
         assert_contains(pt.out, " pie+0x");

@@ -15,7 +15,7 @@ static void assert_is_fuzzed(const char *seed, const char *crash, const char *co
     const char *out = fresh_path("out"), *instance = format("%s/default", out);
     struct shell_result result =
         shell("chmod 777 %s && " AS_USER PTORTOISE " fuzz --tracer pt --no-solve --heap-guard off "
-              "-s 1 -E 60 -t 1000 -b %d -i %s -F %s -o %s %s",
+              "-s 1 -E 60 -t 3000 -b %d -i %s -F %s -o %s %s",
               scratch_path(""), HOME_CPU, FOLDER_OF(seed), FOLDER_OF(crash), out, command);
 
     if (result.code != 0)

@@ -146,6 +146,7 @@ struct agent_run {
     _Atomic uint32_t parked;      /* sealed exit code: restored, and waiting at the gate */
     _Atomic uint32_t abandoned;   /* sealed enum abandon_reason */
     _Atomic uint32_t unfinished;  /* sealed: it ended there, and a fork must do the run */
+    _Atomic uint32_t no_thread;   /* sealed errno: it ended, as a sleeper could not be started */
     _Atomic uint32_t crash;       /* sealed signal: of a child, or one that was caught */
     _Atomic uint32_t loaded_code; /* sealed: a library was mapped after the entry point */
     _Atomic uint32_t is_at_rest;  /* sealed, from the host: the signal that follows is its own */

@@ -324,6 +324,10 @@ static enum process_result explain_loss(const struct process *process, struct er
     if (errno) {
         error_errno(err, "the fork server cannot fork");
         error_remedy(err, "raise `ulimit -u` or -m, or free some memory");
+    } else if ((errno = unseal(process->supervisor->channel.run->no_thread)) > 0) {
+        error_errno(err, "a run of %s cannot get the threads that its start-up made",
+                    process->supervisor->launch.path);
+        error_remedy(err, "raise `ulimit -u`, or free some memory");
     } else {
         error_set(err, "the process that starts each run of %s was killed",
                   process->supervisor->launch.path);
@@ -378,7 +382,7 @@ enum process_result process_run(struct process *process, bool snapshot, unsigned
         return process->forks && client_has_lost_server(process->supervisor->launch.client)
                    ? lose_root(process)
                    : PROCESS_FAILED;
-    if (!has_status)
+    if (!has_status || unseal(run->no_thread) > 0)
         return explain_loss(process, err);
     if (!process->unfinished && unseal(run->crash) <= 0 &&
         supervisor_check_served(process->supervisor, status, err))

@@ -8,8 +8,8 @@
 set -eu
 kernel=$1 model=$2 command=$3
 shift 3
-TOOLS='sh cat chmod cp diff dmesg grep insmod ls mkdir mktemp mount readelf rm sed setpriv sleep stty tail
-taskset timeout env tr find wc'
+TOOLS='sh cat chmod cp diff dmesg grep insmod ls mkdir mktemp mount prlimit readelf rm sed setpriv
+sleep stty tail taskset timeout env tr find wc'
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

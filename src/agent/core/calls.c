@@ -4,6 +4,7 @@
 #include <linux/prctl.h>
 #include <poll.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/select.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -153,6 +154,10 @@ static bool is_exception(const uint64_t *regs)
         return (int)regs[RDX] == MADV_DONTFORK || (int)regs[RDX] == MADV_WIPEONFORK;
     case __NR_fcntl:
         return (int)regs[RSI] < F_GETFD || (int)regs[RSI] > F_SETFL;
+    case __NR_setrlimit: /* it would keep the fork server from forking */
+        return (int)regs[RDI] == RLIMIT_NPROC;
+    case __NR_prlimit64:
+        return (int)regs[RSI] == RLIMIT_NPROC && regs[RDX];
     case __NR_poll: /* Rust's start-up polls without waiting, to see which descriptors are open */
         return (int)regs[RDX] != 0;
     default:

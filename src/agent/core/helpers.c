@@ -265,7 +265,11 @@ void helpers_wake(long (*start)(const struct sleeper *))
         /* The C library's copy of the id is renewed, but not a variable that has since gone. */
         if (call->flags & CLONE_PARENT_SETTID && !is_made_up(*(uint32_t *)call->parent_tid))
             call->flags &= ~(uint64_t)CLONE_PARENT_SETTID;
-        start(&threads[index].saved);
+        long tid = start(&threads[index].saved);
+        if (sys_failed(tid)) {
+            RUN->no_thread = seal((uint32_t)-tid);
+            sys_exit(0);
+        }
     }
 }
 

@@ -39,7 +39,7 @@ struct sleeper {
     uint64_t robust_list[2]; /* the arguments of set_robust_list */
 };
 
-/* Has `start` make a thread of each, once. It returns what clone does. */
+/* Has `start` make a thread of each, once. It returns what clone does. A failure ends the run. */
 void helpers_wake(long (*start)(const struct sleeper *));
 
 /* Whether, in a run, a call with this number may need a sleeper; and whether this very call does.

@@ -114,6 +114,25 @@ static void a_start_ups_thread_sleeps_until_a_run_needs_it(void **state)
     assert_int_equal(stat_number(instance, "traces_damaged"), 0);
 }
 
+static void a_limit_on_processes_makes_no_hang(void **state)
+{
+    bool has_told = false;
+
+    (void)state;
+    move_in(AS_USER);
+    shell("printf 3w >%s/seeds/a", place);
+    assert_contains(fuzz(AS_USER, "-E 1 -- " HELPERS " hardened @@").out, "queue 1;");
+    for (int limit = 5; limit < 9 && !has_told; limit++) {
+        shell("rm -r %s/out", place);
+        struct shell_result result =
+            ptortoise(format(AS_USER "prlimit --nproc=%d ", limit),
+                      "fuzz --tracer pt -t 5000 -E 1 -i seeds -o out -- " HELPERS " waiting @@");
+        assert_contains(result.err, "Resource temporarily unavailable");
+        has_told = strstr(result.err, "cannot get the threads");
+    }
+    assert_true(has_told);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -122,6 +141,7 @@ int main(void)
         guest_test(crashes_are_told_apart_by_place),
         guest_test(a_grown_heap_hides_no_fault),
         guest_test(a_start_ups_thread_sleeps_until_a_run_needs_it),
+        guest_test(a_limit_on_processes_makes_no_hang),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

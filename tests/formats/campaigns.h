@@ -1,4 +1,4 @@
-/* Campaigns on the shapes of fixtures/sealed.c. */
+/* Campaigns on the shapes of fixtures/sealed. */
 #ifndef TESTS_FORMATS_CAMPAIGNS_H
 #define TESTS_FORMATS_CAMPAIGNS_H
 

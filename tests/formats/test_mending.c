@@ -63,6 +63,17 @@ static void a_marker_of_zeroes_and_ones_is_no_checksum(void **state)
     assert_int_equal(figure(out, "most_checksums"), 0);
 }
 
+static void a_branch_that_outer_records_have_passed_proves_no_checksum(void **state)
+{
+    const char *out = campaign("parcels", "-E 1500");
+
+    (void)state;
+    assert_string_equal(
+        succeeds(shell("grep -oh 'algorithm=[^ ]*' %s/default/layouts/* | sort -u", out)),
+        "algorithm=CRC-32\n");
+    crash_of(out, SEALED " parcels");
+}
+
 /* Of the check whose line has this text. */
 static double share_rejected(const char *out, const char *text)
 {
@@ -219,6 +230,7 @@ int main(void)
         cmocka_unit_test(widened_and_folded_keywords_are_solved),
         cmocka_unit_test(without_mending_a_checksum_stands),
         cmocka_unit_test(a_marker_of_zeroes_and_ones_is_no_checksum),
+        cmocka_unit_test(a_branch_that_outer_records_have_passed_proves_no_checksum),
         cmocka_unit_test(most_inputs_are_mended_and_the_report_says_what_was_learnt),
         cmocka_unit_test(inputs_from_the_error_path_do_not_count_against_a_mended_check),
         cmocka_unit_test(a_check_is_the_branch_that_its_comparison_decides),

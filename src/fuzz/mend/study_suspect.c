@@ -51,18 +51,34 @@ static bool has_passed(const struct inquiry *inquiry, const struct hits *hits)
 }
 
 /* Digits stay digits. In a binary field, the second way changes the other end. */
-static const struct hits *run_spoilt(struct inquiry *inquiry, bool second_way)
+static void spoil(const struct layout_field *field, uint8_t *data, bool second_way)
 {
-    const struct layout_field *field = &inquiry->field;
-    struct study *study = inquiry->study;
     uint64_t value;
 
-    study_reset(study);
     if (field->encoding <= LAYOUT_BIG_ENDIAN)
-        study->copy.data[field->at + (second_way ? field->width - 1 : 0)] ^= second_way ? 0x54 : 1;
-    else if (layout_load(field, study->copy.data, &value))
-        layout_store(field, study->copy.data, value ^ (second_way ? 6 : 1));
-    return study_run(study);
+        data[field->at + (second_way ? field->width - 1 : 0)] ^= second_way ? 0x54 : 1;
+    else if (layout_load(field, data, &value))
+        layout_store(field, data, value ^ (second_way ? 6 : 1));
+}
+
+static const struct hits *run_spoilt(struct inquiry *inquiry, bool second_way)
+{
+    study_reset(inquiry->study);
+    spoil(&inquiry->field, inquiry->study->copy.data, second_way);
+    return study_run(inquiry->study);
+}
+
+/*
+ * Whether the check saw the value that the theory has just written. A branch that serves many
+ * records is passed for the earlier ones, even if that value stops the run on its way there.
+ */
+static bool was_tested(struct inquiry *inquiry, const struct layout_field *theory)
+{
+    struct study *study = inquiry->study;
+
+    layout_copy(&study->copy_layout, study->layout);
+    spoil(theory, study->copy.data, false);
+    return is_rejected(inquiry, study_run(study));
 }
 
 static size_t count_different(const struct hits *a, const struct hits *b)
@@ -193,7 +209,7 @@ static bool holds(struct inquiry *inquiry, const struct layout_field *theory, ui
         const struct hits *hits = run_flipped(inquiry, places[i], flips[i], theory);
         if (is_rejected(inquiry, hits) || (i == 0 && !has_passed(inquiry, hits)))
             return false;
-        proofs += has_passed(inquiry, hits) &&
+        proofs += has_passed(inquiry, hits) && was_tested(inquiry, theory) &&
                   is_rejected(inquiry, run_flipped(inquiry, places[i], flips[i], NULL));
     }
     return proofs >= LEAST_PROOFS;

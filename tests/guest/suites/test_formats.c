@@ -32,6 +32,13 @@ static void a_fault_behind_a_crc_is_found(void **state)
     assert_contains(read_text(scratch_path("crc/default/checks")), "algorithm=CRC-32 ");
 }
 
+static void nested_records_with_checksums_grow(void **state)
+{
+    (void)state;
+    falls("", "parcels", SEALED " parcels --seed");
+    assert_null(strstr(read_text(scratch_path("parcels/default/checks")), "CRC-16"));
+}
+
 static void the_check_of_a_guessed_checksum_is_the_first_branch_that_rejects(void **state)
 {
     (void)state;
@@ -57,6 +64,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         guest_test(a_fault_behind_a_crc_is_found),
+        guest_test(nested_records_with_checksums_grow),
         guest_test(the_check_of_a_guessed_checksum_is_the_first_branch_that_rejects),
         guest_test(a_custom_mutator_leads_to_a_crash_that_needs_no_library),
     };

@@ -37,7 +37,7 @@ struct layout_field {
     uint32_t at;
     uint32_t start, end; /* its span: the bytes that it counts or sums */
     uint32_t said;       /* a length's value when it was last right */
-    uint32_t check;      /* the key of the check that tests a checksum */
+    uint32_t check;      /* the key of the check that tests a checksum; 0 for a theory */
     uint8_t role, encoding, blank;
     uint8_t width;     /* in bytes or digits */
     uint8_t algorithm; /* an index of `checksums` */

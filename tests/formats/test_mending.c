@@ -54,13 +54,17 @@ static void without_mending_a_checksum_stands(void **state)
     assert_int_equal(figure(out, "mend_execs"), 0);
 }
 
-static void a_marker_of_zeroes_and_ones_is_no_checksum(void **state)
+static void no_marker_or_copy_or_chance_match_is_kept_as_a_checksum(void **state)
 {
-    const char *out = campaign("marker", "-E 1500");
+    static const char *const shapes[] = {"marker", "grey", "tallied"};
 
     (void)state;
-    assert_true(figure(out, "mend_execs") > 0);
-    assert_int_equal(figure(out, "most_checksums"), 0);
+    for (size_t i = 0; i < COUNT_OF(shapes); i++) {
+        const char *out = campaign(shapes[i], "-E 1500");
+        assert_true(figure(out, "mend_execs") > 0);
+        assert_int_equal(figure(out, "most_checksums"), 0);
+        assert_string_equal(shell("grep -r algorithm= %s/default/layouts", out).out, "");
+    }
 }
 
 static void a_branch_that_outer_records_have_passed_proves_no_checksum(void **state)
@@ -229,7 +233,7 @@ int main(void)
         cmocka_unit_test(faults_behind_checksums_and_lengths_are_found),
         cmocka_unit_test(widened_and_folded_keywords_are_solved),
         cmocka_unit_test(without_mending_a_checksum_stands),
-        cmocka_unit_test(a_marker_of_zeroes_and_ones_is_no_checksum),
+        cmocka_unit_test(no_marker_or_copy_or_chance_match_is_kept_as_a_checksum),
         cmocka_unit_test(a_branch_that_outer_records_have_passed_proves_no_checksum),
         cmocka_unit_test(most_inputs_are_mended_and_the_report_says_what_was_learnt),
         cmocka_unit_test(inputs_from_the_error_path_do_not_count_against_a_mended_check),

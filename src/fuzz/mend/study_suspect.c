@@ -277,6 +277,16 @@ static bool is_self_evident(const struct study *study, const struct layout_field
     return study->input.size <= SELF_EVIDENT_SIZE && n_common < 2;
 }
 
+/* Programs ask whether two values are equal for many reasons, as whether a colour is grey. */
+static bool is_copy(const struct layout_field *theory)
+{
+    const struct checksum *algorithm = &checksums[theory->algorithm];
+    bool holds_field = theory->start <= theory->at && theory->at < theory->end;
+
+    return algorithm->family >= CHECKSUM_SUM && !algorithm->final_xor &&
+           theory->end - theory->start <= algorithm->word + (holds_field ? theory->width : 0U);
+}
+
 static bool try_theory(struct inquiry *inquiry, struct layout_field theory, uint32_t covered)
 {
     struct study *study = inquiry->study;
@@ -295,6 +305,8 @@ static bool try_theory(struct inquiry *inquiry, struct layout_field theory, uint
                    !has_passed(inquiry, run_flipped(inquiry, theory.end - 1, FLIP, &theory))) {
             continue;
         }
+        if (is_copy(&theory))
+            continue;
         inquiry->field = theory;
         return true;
     }

@@ -24,6 +24,18 @@ static struct entry_layout *slot_of(struct mending *mending, entry_id index)
     return &array_reserve(&mending->entries, (size_t)index + 1)[index];
 }
 
+/* What a study's experiment finds has been mended by a theory, which may yet prove wrong. */
+static void keep_proven(struct input_layout *layout, struct bytes input)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < layout->fields.count; i++)
+        if (layout_is_size(&layout->fields.items[i]) || layout->fields.items[i].check)
+            layout->fields.items[kept++] = layout->fields.items[i];
+    layout->fields.count = kept;
+    layout_keep_right(layout, input);
+}
+
 struct input_layout mending_layout(struct mending *mending, entry_id index)
 {
     struct corpus *corpus = mending->round->evaluator->corpus;
@@ -36,7 +48,7 @@ struct input_layout mending_layout(struct mending *mending, entry_id index)
     slot->is_loaded = true;
     layouts_read(mending->path, corpus_entry(corpus, index)->id, &slot->layout);
     if (slot->layout.fields.count && queue_read(&corpus->queue, index, &input, &unreadable) == 0)
-        layout_keep_right(&slot->layout, input);
+        keep_proven(&slot->layout, input);
     else
         slot->layout.fields.count = 0;
     return slot->layout;
@@ -51,7 +63,7 @@ int mending_set_layout(struct mending *mending, entry_id index, const struct inp
     if (!layout->fields.count && !slot->layout.fields.count)
         return 0;
     layout_copy(&slot->layout, layout);
-    layout_keep_right(&slot->layout, input);
+    keep_proven(&slot->layout, input);
     return layouts_write(runner_of(mending)->output->folder,
                          corpus_entry(mending->round->evaluator->corpus, index)->id, &slot->layout,
                          err);

@@ -342,6 +342,13 @@ enum wait_result supervisor_observe(struct supervisor *supervisor, const struct 
     enum wait_result result = supervisor_wait(supervisor, wait, err);
     supervisor_end_run(supervisor, true);
     client_end(supervisor->launch.client);
+    if (supervisor->news->was_closed) {
+        error_set(err, "%s has crashed, but its memory is closed to debuggers",
+                  supervisor->launch.path);
+        error_remedy(err, "if it gives up root, run it as a plain user, or on a kernel with "
+                          "Landlock;\nas a plain user, leave out --no-sandbox");
+        return WAIT_FAILED;
+    }
     if (!supervisor->news->launch_errno)
         return result == WAIT_DONE &&
                        supervisor_check_served(supervisor, supervisor->news->root_status, err)

@@ -20,6 +20,7 @@ struct supervisor_news {
     pid_t root;
     int root_status, run_status;
     bool left_child;  /* one of the others was still running */
+    bool was_closed;  /* a task failed under an observer that cannot read its memory */
     int launch_errno; /* why the root could not be made, or could not exec */
 };
 

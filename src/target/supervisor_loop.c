@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "target/remote.h"
 #include "target/watch.h"
 
 struct loop {
@@ -143,6 +144,11 @@ static void follow_daemon(struct loop *loop, pid_t ended, int status)
         control->run_pid = heir;
 }
 
+static bool fails_unseen(pid_t tid, int status)
+{
+    return WIFSTOPPED(status) && is_crash_signal(WSTOPSIG(status)) && remote_is_closed(tid);
+}
+
 /* Takes one stop or death of a task, and says whether there was any. */
 static bool collect(struct loop *loop)
 {
@@ -152,6 +158,7 @@ static bool collect(struct loop *loop)
     if (tid <= 0)
         return false;
     follow_daemon(loop, tid, status);
+    loop->news->was_closed |= loop->observer && fails_unseen(tid, status);
     int crash = loop->observer && WIFSTOPPED(status) ? 0 : watch_handle(&loop->watch, tid, status);
     if (crash)
         loop->channel->run->crash = seal((uint32_t)crash);

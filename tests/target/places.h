@@ -2,7 +2,13 @@
 #ifndef TESTS_TARGET_PLACES_H
 #define TESTS_TARGET_PLACES_H
 
+#include <unistd.h>
+
 #include "tests/support/campaigns.h"
+
+/* What goes before a command. */
+#define AS_NOBODY "setpriv --reuid 65534 --regid 65534 --clear-groups env HOME=/none"
+#define AS_PLAIN_USER (geteuid() ? "" : AS_NOBODY)
 
 /* A set-up: makes a new folder that holds ./ptortoise, the fixtures, and seeds/ with one seed. */
 int new_place(void **state);

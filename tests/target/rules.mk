@@ -2,7 +2,7 @@ TARGETS := $(FIXTURES)/target
 TARGET_CC = mkdir -p $(@D) && $(1) -std=c11 -D_GNU_SOURCE -O0 -o $@ $<
 SANITIZED := $(addprefix $(TARGETS)/sanitized-,gcc-address gcc-undefined clang-address clang-undefined \
 	clang-memory clang-thread)
-TARGET_FIXTURES := $(addprefix $(TARGETS)/,vandal deny bugs)
+TARGET_FIXTURES := $(addprefix $(TARGETS)/,vandal deny bugs recluse)
 TEST_FIXTURES += $(TARGET_FIXTURES) $(SANITIZED) \
 	$(addprefix $(TARGETS)/,bugs-static sound/libparse.so broken/libparse.so linked)
 

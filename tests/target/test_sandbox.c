@@ -7,8 +7,6 @@
 
 #include "tests/target/places.h"
 
-#define AS_NOBODY "setpriv --reuid 65534 --regid 65534 --clear-groups env HOME=/none"
-
 /* What goes before ptortoise in a command. */
 static const char *const whole_ways[] = {"", "./deny landlock", AS_NOBODY,
                                          AS_NOBODY " ./deny landlock"};
@@ -186,7 +184,7 @@ static void a_plain_user_fuzzes_a_stock_program_confined(void **state)
     (void)state;
     const char *said = must("cp /usr/bin/true seeds/a && %s ./ptortoise fuzz -i seeds -o out -E "
                             "300 -- readelf -h @@",
-                            geteuid() ? "" : AS_NOBODY)
+                            AS_PLAIN_USER)
                            .err;
     assert_null(strstr(said, "sandbox"));
     assert_true(stat_number(here("out/default"), "corpus_found") > 5);

@@ -166,7 +166,7 @@ static void a_plain_user_can_take_a_low_port(void **state)
     assert_string_equal(
         must("cp ways/server . && %s ./ptortoise replay -i fine --socket tcp:80 -- ./server forks "
              "80",
-             geteuid() ? "" : "setpriv --reuid 65534 --regid 65534 --clear-groups env HOME=/none")
+             AS_PLAIN_USER)
             .out,
         REPLIES);
 }

@@ -5,9 +5,6 @@
 #include "base/memory.h"
 #include "tests/target/places.h"
 
-#define AS_USER                                                                                    \
-    (geteuid() ? "" : "setpriv --reuid 65534 --regid 65534 --clear-groups env HOME=/none")
-
 static int place_with_tree(void **state)
 {
     return new_place(state) || run("cp -a ways/tree/ tree && cp ways/tenant ways/server .").code;
@@ -26,7 +23,8 @@ static void the_program_gets_the_trees_loader_libraries_and_files(void **state)
     (void)state;
     for (size_t i = 0; i < 2 * COUNT_OF(cases); i++)
         assert_contains(
-            must("%s ./ptortoise replay -i seeds/a %s", i % 2 ? AS_USER : "", cases[i / 2][0]).out,
+            must("%s ./ptortoise replay -i seeds/a %s", i % 2 ? AS_PLAIN_USER : "", cases[i / 2][0])
+                .out,
             format("%s: from the tree\n", cases[i / 2][1]));
     assert_contains(
         must("cd tree/opt && QEMU_LD_PREFIX=.. ../../ptortoise trace -i tenant -- ./tenant @@").out,
@@ -38,7 +36,8 @@ static void a_plain_user_finds_bugs_with_the_guard_and_the_trees_symbols(void **
 {
     (void)state;
     put("seeds/a", "NAAAAAAA");
-    must("%s ./ptortoise fuzz -s 1 -E 3000 -i seeds -o out --sysroot tree -- alias @@", AS_USER);
+    must("%s ./ptortoise fuzz -s 1 -E 3000 -i seeds -o out --sysroot tree -- alias @@",
+         AS_PLAIN_USER);
     const char *kinds = kinds_of("out");
     assert_contains(kinds, "heap-overflow");
     assert_contains(kinds, "null-dereference");
@@ -46,7 +45,7 @@ static void a_plain_user_finds_bugs_with_the_guard_and_the_trees_symbols(void **
         assert_contains(must("jq .bugs[%d].place bugs.json", bug).out, "in LLVMFuzzerTestOneInput");
         assert_int_equal(run("jq -r .bugs[%d].command bugs.json | sh", bug).code, 128 + SIGSEGV);
     }
-    must("%s ./ptortoise fuzz -s 1 -i - -o out -E 50 && ./ptortoise report out", AS_USER);
+    must("%s ./ptortoise fuzz -s 1 -i - -o out -E 50 && ./ptortoise report out", AS_PLAIN_USER);
 }
 
 static void functions_and_servers_run_in_a_tree_too(void **state)
@@ -58,7 +57,7 @@ static void functions_and_servers_run_in_a_tree_too(void **state)
                         "hidden AAAAAAAA 1\n");
     assert_string_equal(must("%s ./ptortoise replay -i seeds/a --sysroot tree --socket unix:/etc/s "
                              "-- ./server poll /etc/s",
-                             AS_USER)
+                             AS_PLAIN_USER)
                             .out,
                         "what?\n");
 }

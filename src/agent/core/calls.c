@@ -101,8 +101,15 @@ static const uint8_t traits[CALL_COUNT] = {
 };
 /* clang-format on */
 
+bool calls_is_ignored(const uint64_t *regs)
+{
+    return regs[RAX] == __NR_prctl && (int)regs[RDI] == PR_SET_DUMPABLE && regs[RSI] == 0;
+}
+
 long calls_pass_on(const uint64_t *regs)
 {
+    if (calls_is_ignored(regs))
+        return 0;
     if (regs[RAX] == __NR_mmap && regs[RDX] & PROT_EXEC && !(regs[R10] & MAP_ANONYMOUS) &&
         phase != PHASE_LOADING)
         RUN->loaded_code = seal(0);
@@ -243,7 +250,7 @@ static bool may_set_up(const uint64_t *regs, unsigned trait)
 
 static unsigned trait_of(const uint64_t *regs)
 {
-    return regs[RAX] < CALL_COUNT ? traits[regs[RAX]] : 0;
+    return calls_is_ignored(regs) ? HARMLESS : regs[RAX] < CALL_COUNT ? traits[regs[RAX]] : 0;
 }
 
 static bool touches_input(const uint64_t *regs)

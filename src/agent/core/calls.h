@@ -13,6 +13,8 @@
 
 /* The program's registers, by enum reg, as it is about to make a call. */
 long calls_pass_on(const uint64_t *regs);
+/* It only pretends to make the call by which a process closes its memory to the host. */
+bool calls_is_ignored(const uint64_t *regs);
 
 /* Whether it leaves nothing in the process that a snapshot would have to be told of. */
 bool calls_is_plain(uint64_t number);

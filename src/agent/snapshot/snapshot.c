@@ -214,7 +214,8 @@ static bool can_undo(const uint64_t *regs)
     case __NR_prlimit64:
         return !regs[RDX];
     case __NR_prctl: /* libcap asks this as it is loaded, which a look-up of a user's name can do */
-        return (int)regs[RDI] == PR_CAPBSET_READ || (int)regs[RDI] == PR_GET_NAME;
+        return (int)regs[RDI] == PR_CAPBSET_READ || (int)regs[RDI] == PR_GET_NAME ||
+               calls_is_ignored(regs);
     case __NR_rt_sigreturn:
         return true;
     default:

@@ -1,7 +1,6 @@
 /* The system calls that would take a program out of the cache, or leave the cache out of date. */
 #include <asm/prctl.h>
 #include <errno.h>
-#include <linux/prctl.h>
 #include <linux/sched.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -170,9 +169,6 @@ long syscalls_emulate(struct thread *thread)
         return children_wait(thread);
     case __NR_arch_prctl:
         return arch_prctl_with_own_gs(thread);
-    case __NR_prctl:
-        /* The host could no longer read the code of a process that is not dumpable. */
-        return (int)regs[RDI] == PR_SET_DUMPABLE && regs[RSI] == 0 ? 0 : pass_on(regs);
     case __NR_rseq: /* its critical sections are address ranges, which translation moves */
         return -ENOSYS;
     default:

@@ -474,8 +474,9 @@ void sandbox_forget(struct sandbox *sandbox)
 }
 
 /* In a user namespace of its own, a plain user has all capabilities, and keeps at most one. */
-static int drop_capabilities(const struct target *target)
+static int drop_capabilities(const struct sandbox *sandbox)
 {
+    const struct target *target = sandbox->target;
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct sets[2] = {{0}};
 
@@ -483,10 +484,12 @@ static int drop_capabilities(const struct target *target)
         return -1;
     uint32_t wanted = KEPT_CAPABILITIES;
     /*
-     * The supervisor needs it under that rule, and to look into a server that has become another
-     * user. It cannot have more than the target, which opens its files.
+     * The supervisor needs it under that rule, and to look into a target that has become another
+     * user, as servers do. It cannot have more than the target, which opens its files. Landlock
+     * keeps both from using it on strangers.
      */
-    if (target->socket || file_starts_with("/proc/sys/kernel/yama/ptrace_scope", "2"))
+    if (target->socket || sandbox->landlock.ruleset >= 0 ||
+        file_starts_with("/proc/sys/kernel/yama/ptrace_scope", "2"))
         wanted |= 1U << CAP_SYS_PTRACE;
     /* This one is handed down to the target, for the same reason. */
     uint32_t ambient = target->sysroot && geteuid() != 0 ? 1U << CAP_SYS_CHROOT : 0;
@@ -556,14 +559,14 @@ int sandbox_enter(const struct sandbox *sandbox, const int *kept, size_t n_kept)
     /* For a program that opens /dev/stdout. */
     landlock_allow(&sandbox->landlock, STDOUT_FILENO);
     landlock_allow(&sandbox->landlock, STDERR_FILENO);
-    if (confines && (drop_capabilities(sandbox->target) || landlock_enforce(&sandbox->landlock)))
+    if (confines && (drop_capabilities(sandbox) || landlock_enforce(&sandbox->landlock)))
         return -1;
     close_descriptors(kept, n_kept);
     if (confines && !sandbox->view)
         limit_file_size();
     if (!sandbox->has_seccomp)
         return 0;
-    if (!sandbox->view && seccomp_deny_network())
+    if (seccomp_keep_dumpable() || (!sandbox->view && seccomp_deny_network()))
         return -1;
     return sandbox->landlock.stops_signals ? 0 : seccomp_scope_signals();
 }

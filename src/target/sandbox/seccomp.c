@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -48,6 +49,21 @@ int seccomp_deny_network(void)
         LOAD(args[0]),
         RETURN_IF(AF_UNIX, SECCOMP_RET_ALLOW),
         RETURN(SECCOMP_RET_ERRNO | EACCES),
+    };
+
+    return install(filter, COUNT_OF(filter), 0);
+}
+
+int seccomp_keep_dumpable(void)
+{
+    struct sock_filter filter[] = {
+        LOAD(nr),
+        RETURN_UNLESS(SYS_prctl, SECCOMP_RET_ALLOW),
+        LOAD(args[0]),
+        RETURN_UNLESS(PR_SET_DUMPABLE, SECCOMP_RET_ALLOW),
+        LOAD(args[1]),
+        RETURN_UNLESS(0, SECCOMP_RET_ALLOW),
+        RETURN(SECCOMP_RET_ERRNO | 0),
     };
 
     return install(filter, COUNT_OF(filter), 0);

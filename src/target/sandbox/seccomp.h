@@ -1,4 +1,4 @@
-/* Filters on system calls, for kernels whose Landlock or namespaces do not do the same. */
+/* Filters on system calls, for what the kernel's Landlock or namespaces do not do. */
 #ifndef TARGET_SANDBOX_SECCOMP_H
 #define TARGET_SANDBOX_SECCOMP_H
 
@@ -10,6 +10,8 @@ bool seccomp_is_available(void);
 
 /* No sockets but local ones. */
 int seccomp_deny_network(void);
+/* A process that asks to be closed to debuggers is told that it is, and stays open. */
+int seccomp_keep_dumpable(void);
 /* Signals reach only this process and its descendants. A new thread of it looks at each. */
 int seccomp_scope_signals(void);
 

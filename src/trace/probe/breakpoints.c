@@ -21,12 +21,12 @@ void breakpoints_free(struct breakpoints *breakpoints)
     free(breakpoints->each);
 }
 
-static void write_byte(pid_t tid, uint64_t address, uint8_t byte)
+static bool write_byte(pid_t tid, uint64_t address, uint8_t byte)
 {
     long word = ptrace(PTRACE_PEEKTEXT, tid, address & ~7ULL, 0);
 
     ((uint8_t *)&word)[address % 8] = byte;
-    ptrace(PTRACE_POKETEXT, tid, address & ~7ULL, word);
+    return ptrace(PTRACE_POKETEXT, tid, address & ~7ULL, word) == 0;
 }
 
 /* The first point at or after a place. */
@@ -127,10 +127,10 @@ uint32_t breakpoints_find(const struct breakpoints *breakpoints,
     return NO_POINT;
 }
 
-void breakpoints_lift(const struct breakpoints *breakpoints, pid_t tid, uint32_t point,
-                      uint64_t address)
+void breakpoints_lift(struct breakpoints *breakpoints, pid_t tid, uint32_t point, uint64_t address)
 {
-    write_byte(tid, address, breakpoints->each[point].original);
+    if (!write_byte(tid, address, breakpoints->each[point].original) && remote_is_closed(tid))
+        breakpoints->failure = EPERM;
 }
 
 void breakpoints_restore(const struct breakpoints *breakpoints, pid_t tid, uint32_t point,

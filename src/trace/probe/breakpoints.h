@@ -45,8 +45,7 @@ void breakpoints_plant(struct breakpoints *breakpoints, pid_t tid, struct placem
 uint32_t breakpoints_find(const struct breakpoints *breakpoints,
                           const struct placements *placements, uint64_t address);
 
-void breakpoints_lift(const struct breakpoints *breakpoints, pid_t tid, uint32_t point,
-                      uint64_t address);
+void breakpoints_lift(struct breakpoints *breakpoints, pid_t tid, uint32_t point, uint64_t address);
 void breakpoints_restore(const struct breakpoints *breakpoints, pid_t tid, uint32_t point,
                          uint64_t address);
 

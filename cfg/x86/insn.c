@@ -197,3 +197,29 @@ int insn_register(ZydisRegister reg)
         return INSN_NO_REGISTER;
     return (int)(whole - ZYDIS_REGISTER_RAX);
 }
+
+/* By the SDM's classes of exceptions, which have a few exceptions of their own. */
+bool insn_needs_alignment(const uint8_t *code, size_t size)
+{
+    struct insn_reader reader;
+    ZydisDecodedInstruction in;
+
+    insn_reader_init(&reader, NULL);
+    if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&reader.decoder, NULL, code, size, &in)))
+        return false;
+    switch (in.meta.exception_class) {
+    case ZYDIS_EXCEPTION_CLASS_SSE1:
+    case ZYDIS_EXCEPTION_CLASS_SSE2:
+    case ZYDIS_EXCEPTION_CLASS_AVX1:
+    case ZYDIS_EXCEPTION_CLASS_E1:
+    case ZYDIS_EXCEPTION_CLASS_E1NF:
+        return true;
+    case ZYDIS_EXCEPTION_CLASS_SSE4:
+        return in.mnemonic != ZYDIS_MNEMONIC_MOVUPS && in.mnemonic != ZYDIS_MNEMONIC_MOVUPD &&
+               in.mnemonic != ZYDIS_MNEMONIC_MOVDQU && in.mnemonic != ZYDIS_MNEMONIC_LDDQU &&
+               in.mnemonic != ZYDIS_MNEMONIC_PCMPESTRI && in.mnemonic != ZYDIS_MNEMONIC_PCMPESTRM &&
+               in.mnemonic != ZYDIS_MNEMONIC_PCMPISTRI && in.mnemonic != ZYDIS_MNEMONIC_PCMPISTRM;
+    default:
+        return false;
+    }
+}

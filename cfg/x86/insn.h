@@ -62,6 +62,9 @@ bool insn_read_bare(const struct insn_reader *reader, uint64_t vaddr, struct ins
 
 enum insn_kind insn_kind_of(const ZydisDecodedInstruction *in);
 
+/* Whether the first instruction of `code` faults on a vector that is not aligned. */
+bool insn_needs_alignment(const uint8_t *code, size_t size);
+
 /* The general register of which `reg` is a part, or INSN_NO_REGISTER. */
 int insn_register(ZydisRegister reg);
 

@@ -161,7 +161,8 @@ struct fault {
     uint32_t stack_size;
     uint64_t pc, sp;
     uint64_t address;                     /* that the kernel names for a fault; otherwise 0 */
-    uint8_t stack[AGENT_FAULT_SIZE - 32]; /* from `sp` up */
+    uint8_t code[16];                     /* at `pc`, as far as that can be read */
+    uint8_t stack[AGENT_FAULT_SIZE - 48]; /* from `sp` up */
 };
 
 #define SEAL 0xb5e3a000U

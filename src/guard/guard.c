@@ -48,6 +48,14 @@ uint64_t guard_misalignment_count(const struct guard *guard)
     return guard->n_misalignments;
 }
 
+void guard_align_more(struct guard *guard, uint64_t seen)
+{
+    uint64_t *aligned = &guard->base.aligned;
+
+    for (int n = *aligned == seen ? (__builtin_popcountll(~seen) + 1) / 2 : 0; n > 0; n--)
+        *aligned |= *aligned + 1;
+}
+
 const struct preload *guard_preload(const struct guard *guard)
 {
     return &guard->link.preload;

@@ -66,5 +66,10 @@ int guard_examine_fully(struct guard *guard, struct bytes input, unsigned timeou
 uint64_t guard_run_count(const struct guard *guard);
 /* How many of them have put a failure down to misaligned blocks. */
 uint64_t guard_misalignment_count(const struct guard *guard);
+/*
+ * For a need of alignment that comes and goes, so that no bisection can find its class: aligns half
+ * of the other classes, unless more than `seen` are aligned by now.
+ */
+void guard_align_more(struct guard *guard, uint64_t seen);
 
 #endif

@@ -80,6 +80,7 @@ static void record_failure(const struct watch *watch, pid_t tid, const siginfo_t
         (!is_fault && watch_is_handling(watch, tid, regs.rsp)))
         return;
     record->stack_size = (uint32_t)remote_read(tid, regs.rsp, record->stack, sizeof(record->stack));
+    remote_read(tid, regs.rip, record->code, sizeof(record->code));
     record->pc = regs.rip;
     record->sp = regs.rsp;
     record->address = is_fault ? (uint64_t)info->si_addr : 0;

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -205,6 +206,17 @@ static APART void needs_wide_alignment(void)
         abort();
 }
 
+/* As Rust's hash tables do, whose keys are random. */
+static APART void seldom_needs_alignment(void)
+{
+    char *volatile table = malloc(size + 16);
+    uint8_t chance = 1;
+
+    getrandom(&chance, sizeof(chance), 0);
+    uintptr_t mask = chance % 16 ? ~(uintptr_t)15 : ~(uintptr_t)0;
+    __asm__ volatile("movdqa (%0), %%xmm0" : : "r"((uintptr_t)table & mask) : "xmm0", "memory");
+}
+
 static APART void may_need_alignment(void)
 {
     if (__builtin_ia32_rdtsc() % 7 < 4)
@@ -237,7 +249,7 @@ static const struct {
     ERROR(before_realloc), ERROR(after_memalign), ERROR(endless_string), ERROR(long_read_call),
     ERROR(in_thread), ERROR(in_child), ERROR(many_blocks), ERROR(after_many_blocks),
     ERROR(needs_alignment), ERROR(after_aligned), ERROR(no_new_edge), ERROR(write_after_page),
-    ERROR(may_need_alignment), ERROR(needs_wide_alignment),
+    ERROR(may_need_alignment), ERROR(needs_wide_alignment), ERROR(seldom_needs_alignment),
 };
 /* clang-format on */
 

@@ -23,4 +23,4 @@ $(GUARDED)/contract $(GUARDED)/own-malloc $(GUARDED)/early-string: $(GUARDED)/%:
 	@mkdir -p $(@D)
 	$(CC) $(GUARDED_FLAGS) -fno-builtin -o $@ $<
 
-check-guest: $(GUARDED)/rare $(GUARDED)/early-string
+check-guest: $(GUARDED)/heap $(GUARDED)/rare $(GUARDED)/early-string

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "tests/support/test.h"
+#include "tests/support/campaigns.h"
 
 #define HEAP FIXTURES "/guard/heap"
 
@@ -61,6 +61,17 @@ static void finds_nothing_when_off_or_when_there_is_nothing(void **state)
     assert_string_equal(crash_names("always"), "");
 }
 
+static void a_need_of_alignment_that_comes_and_goes_is_no_finding(void **state)
+{
+    const char *instance = scratch_path("seldom/default");
+
+    (void)state;
+    fuzz("seldom", "-E 5000", "seldom_needs_alignment");
+    assert_string_equal(crash_names("seldom"), "");
+    assert_true(stat_number(instance, "corpus_count") > 1);
+    assert_in_range(stat_number(instance, "total_crashes"), 1, 10);
+}
+
 static void always_finds_an_error_that_takes_no_new_edge(void **state)
 {
     (void)state;
@@ -109,6 +120,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(finds_each_error_from_a_plain_seed),
         cmocka_unit_test(finds_nothing_when_off_or_when_there_is_nothing),
+        cmocka_unit_test(a_need_of_alignment_that_comes_and_goes_is_no_finding),
         cmocka_unit_test(always_finds_an_error_that_takes_no_new_edge),
         cmocka_unit_test(a_static_programs_finding_needs_only_the_folder),
         cmocka_unit_test(a_string_without_an_end_is_found_in_an_early_block),

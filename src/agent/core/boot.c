@@ -21,14 +21,19 @@ void agent_ring(void)
     sys(__NR_futex, &RUN->doorbell, FUTEX_WAKE, 1);
 }
 
+/* Through the kernel, since the memory may end anywhere. Returns how much there was. */
+static uint32_t copy_own(void *buffer, uint64_t address, uint64_t size)
+{
+    struct iovec to = {buffer, size}, from = {(void *)address, size};
+    long copied = sys(__NR_process_vm_readv, sys(__NR_gettid), &to, 1, &from, 1, 0);
+
+    return (uint32_t)GREATER(copied, 0);
+}
+
 void agent_note_fault(int signal, uint64_t pc, uint64_t sp, uint64_t address)
 {
-    /* Through the kernel, since the stack may end anywhere. */
-    struct iovec to = {FAULT->stack, sizeof(FAULT->stack)},
-                 from = {(void *)sp, sizeof(FAULT->stack)};
-    long size = sys(__NR_process_vm_readv, sys(__NR_gettid), &to, 1, &from, 1, 0);
-
-    FAULT->stack_size = (uint32_t)GREATER(size, 0);
+    FAULT->stack_size = copy_own(FAULT->stack, sp, sizeof(FAULT->stack));
+    copy_own(FAULT->code, pc, sizeof(FAULT->code));
     FAULT->pc = pc;
     FAULT->sp = sp;
     FAULT->address = address;

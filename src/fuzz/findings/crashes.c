@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "cfg/x86/insn.h"
 #include "fuzz/findings/guard_notes.h"
 
 /* Files for one bug: for differing paths, for differing stacks, and if its place says little. */
@@ -150,15 +151,30 @@ static const struct finding *finding_for(const struct crashes *crashes,
     return likely;
 }
 
+/* Linux names no address for such a fault. */
+static bool looks_misaligned(const struct alarm *alarm)
+{
+    const struct fault *fault = alarm ? alarm->symptom.fault : NULL;
+
+    return fault && alarm->symptom.signal == SIGSEGV && !fault->address && !alarm->is_certain &&
+           alarm->setting.layout == GUARD_END && alarm->setting.aligned != GUARD_ALL_ALIGNED &&
+           insn_needs_alignment(fault->code, sizeof(fault->code));
+}
+
 static void learn_signature(struct crashes *crashes, const struct suspect *suspect,
                             const struct finding *finding, uint32_t group)
 {
     struct signature *signature = signatures_find(&crashes->signatures, &suspect->symptom);
 
-    if (!signature)
-        signatures_learn(&crashes->signatures, &suspect->symptom, finding)->bug = group;
-    else if (finding->seen.outcome == OUTCOME_CRASHED && signature->bug != group)
+    if (!signature) {
+        signature = signatures_learn(&crashes->signatures, &suspect->symptom, finding);
+        signature->bug = group;
+    } else if (finding->seen.outcome == OUTCOME_CRASHED && signature->bug != group) {
         signature->is_exact = false;
+    }
+    signature->is_misalignment =
+        finding->seen.outcome != OUTCOME_CRASHED && looks_misaligned(suspect->alarm) &&
+        guard_setting(crashes->guard, GUARD_END, false).aligned == suspect->alarm->setting.aligned;
     if (suspect->path)
         path_set_add(&crashes->examined[suspect->symptom.under_guard], suspect->path);
 }
@@ -211,7 +227,7 @@ static bool is_artefact(const struct crashes *crashes, const struct suspect *sus
         return alarm;
     /* The program needs aligned blocks, and has met one that was not. */
     return !alarm->is_certain && alarm->setting.layout == GUARD_END &&
-           (was_misaligned ||
+           (was_misaligned || looks_misaligned(alarm) ||
             guard_setting(crashes->guard, GUARD_END, false).aligned & ~alarm->setting.aligned);
 }
 
@@ -330,7 +346,12 @@ void crashes_note(struct crashes *crashes, struct bytes input, const struct alar
     struct suspect suspect =
         run ? suspect_of(runner, input, run) : (struct suspect){.input = input};
     const struct fault *fault = alarm->symptom.fault;
+    const struct signature *signature = signatures_find(&crashes->signatures, &alarm->symptom);
 
+    if (signature && signature->is_misalignment && looks_misaligned(alarm)) {
+        guard_align_more(crashes->guard, alarm->setting.aligned);
+        return;
+    }
     runner->output->stats.total_crashes++;
     suspect.symptom = alarm->symptom;
     for (size_t i = 0; i < crashes->alarms.count; i++) {

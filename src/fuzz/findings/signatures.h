@@ -26,8 +26,9 @@ struct symptom {
 };
 
 struct signature {
-    uint32_t bug;  /* the owner's number for it */
-    bool is_exact; /* it settles the kind and the place; otherwise other bugs may share it */
+    uint32_t bug;         /* the owner's number for it */
+    bool is_exact;        /* it settles the kind and the place; otherwise other bugs may share it */
+    bool is_misalignment; /* under the guard, and no examination has found the blocks */
     uint64_t n_seen, next_due;
     struct guard_excuse excuse; /* of a symptom under the guard */
     uint64_t n_unexcused;       /* runs that it has cut short */

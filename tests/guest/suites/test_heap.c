@@ -42,6 +42,22 @@ static void a_string_without_an_end_is_found_in_an_early_block(void **state)
         "crashes 1, hangs 0, bugs 1");
 }
 
+static void a_need_of_alignment_that_comes_and_goes_is_no_finding(void **state)
+{
+    const char *out = fresh_path("out");
+
+    (void)state;
+    assert_contains(
+        shell(
+            PTORTOISE
+            " fuzz --tracer pt --no-solve -s 1 -t 60000 -E 200 -G 1 -b %d -i %s -o %s -- " FIXTURES
+            "/guard/heap @@ seldom_needs_alignment",
+            HOME_CPU, FOLDER_OF("!"), out)
+            .out,
+        "stopped at the limit of runs");
+    assert_int_equal(stat_number(format("%s/default", out), "saved_crashes"), 0);
+}
+
 static void traces_part_at_a_branch_on_unset_memory(void **state)
 {
     (void)state;
@@ -59,6 +75,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         guest_test(a_campaign_finds_a_one_byte_overflow),
         guest_test(a_string_without_an_end_is_found_in_an_early_block),
+        guest_test(a_need_of_alignment_that_comes_and_goes_is_no_finding),
         guest_test(traces_part_at_a_branch_on_unset_memory),
     };
 

@@ -281,10 +281,12 @@ static bool is_self_evident(const struct study *study, const struct layout_field
 static bool is_copy(const struct layout_field *theory)
 {
     const struct checksum *algorithm = &checksums[theory->algorithm];
-    bool holds_field = theory->start <= theory->at && theory->at < theory->end;
+    uint32_t n_summed = theory->end - theory->start;
 
+    for (uint32_t at = theory->at; at < theory->at + theory->width; at++)
+        n_summed -= theory->start <= at && at < theory->end;
     return algorithm->family >= CHECKSUM_SUM && !algorithm->final_xor &&
-           theory->end - theory->start <= algorithm->word + (holds_field ? theory->width : 0U);
+           n_summed <= algorithm->word;
 }
 
 static bool try_theory(struct inquiry *inquiry, struct layout_field theory, uint32_t covered)

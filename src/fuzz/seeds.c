@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -26,6 +27,7 @@ struct seeding {
     size_t n_flawed[FLAW_COUNT], n_left_out, n_empty;
     struct error no_edges;
     bool told_of_child;
+    bool broke_filter; /* a seed has ended with SIGSYS */
 };
 
 static int list_seeds(const char *path, const char *out_path, struct file_list *out,
@@ -94,6 +96,7 @@ static bool check_run(struct seeding *seeding, const char *path, const struct ru
 
     if (run->ending.outcome == OUTCOME_CRASHED) {
         flaw = FLAW_CRASH;
+        seeding->broke_filter |= run->ending.status == SIGSYS;
         why = mem_printf("it crashes the program (%s), and counts as a finding",
                          run->ending.status ? strsignal(run->ending.status)
                                             : "by its exit code or a sanitizer's report");
@@ -192,6 +195,9 @@ static int explain_no_seed(const struct seeding *seeding, struct error *err)
     if (n[FLAW_CRASH]) {
         error_set(err, "every seed crashes the program%s",
                   n[FLAW_CRASH] < n_run ? ", times out or leaves a damaged trace" : "");
+        if (seeding->broke_filter)
+            return error_remedy(err, "its own seccomp filter may forbid the calls that ptortoise "
+                                     "makes in it; give it its option for turning that off");
         return error_remedy(err, "add a seed on which it ends normally; if it does without "
                                  "ptortoise, check -m and the arguments");
     }

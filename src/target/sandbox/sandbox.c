@@ -12,6 +12,7 @@
 
 #include "base/file.h"
 #include "base/strings.h"
+#include "target/environment.h"
 #include "target/sandbox/landlock.h"
 #include "target/sandbox/mirror.h"
 #include "target/sandbox/mounts.h"
@@ -566,7 +567,9 @@ int sandbox_enter(const struct sandbox *sandbox, const int *kept, size_t n_kept)
         limit_file_size();
     if (!sandbox->has_seccomp)
         return 0;
-    if (seccomp_keep_dumpable() || (!sandbox->view && seccomp_deny_network()))
+    if (seccomp_keep_dumpable() ||
+        (!environment_forbids_ptrace(sandbox->target) && seccomp_hide_debugger()) ||
+        (!sandbox->view && seccomp_deny_network()))
         return -1;
     return sandbox->landlock.stops_signals ? 0 : seccomp_scope_signals();
 }

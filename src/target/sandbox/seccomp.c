@@ -12,6 +12,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -63,6 +64,19 @@ int seccomp_keep_dumpable(void)
         RETURN_UNLESS(PR_SET_DUMPABLE, SECCOMP_RET_ALLOW),
         LOAD(args[1]),
         RETURN_UNLESS(0, SECCOMP_RET_ALLOW),
+        RETURN(SECCOMP_RET_ERRNO | 0),
+    };
+
+    return install(filter, COUNT_OF(filter), 0);
+}
+
+int seccomp_hide_debugger(void)
+{
+    struct sock_filter filter[] = {
+        LOAD(nr),
+        RETURN_UNLESS(SYS_ptrace, SECCOMP_RET_ALLOW),
+        LOAD(args[0]),
+        RETURN_UNLESS(PTRACE_TRACEME, SECCOMP_RET_ALLOW),
         RETURN(SECCOMP_RET_ERRNO | 0),
     };
 

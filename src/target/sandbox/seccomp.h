@@ -12,6 +12,8 @@ bool seccomp_is_available(void);
 int seccomp_deny_network(void);
 /* A process that asks to be closed to debuggers is told that it is, and stays open. */
 int seccomp_keep_dumpable(void);
+/* PTRACE_TRACEME, by whose failure a program knows of a debugger, succeeds and does nothing. */
+int seccomp_hide_debugger(void);
 /* Signals reach only this process and its descendants. A new thread of it looks at each. */
 int seccomp_scope_signals(void);
 

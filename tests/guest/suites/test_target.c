@@ -134,16 +134,17 @@ static void a_limit_on_processes_makes_no_hang(void **state)
     assert_true(has_told);
 }
 
-static void a_target_that_closes_its_memory_is_solved_and_triaged(void **state)
+static void a_target_that_shuts_debuggers_out_is_solved_and_triaged(void **state)
 {
+    static const char *const ways[] = {"nobody", "undumpable", "untraced"};
+
     (void)state;
-    for (size_t i = 0; i < 2; i++) {
-        move_in(users[i]);
-        const char *command =
-            format("fuzz --tracer pt -s 1 -t 60000 -E 30 -i seeds -o out -- " RECLUSE " %s",
-                   i ? "undumpable" : "nobody");
-        assert_contains(ptortoise(users[i], command).out, "crashes 2, hangs 0, bugs 2;");
-        assert_contains(ptortoise(users[i], "triage --tracer pt out").out,
+    for (size_t i = 0; i < 3; i++) {
+        move_in(users[i > 0]);
+        const char *command = format(
+            "fuzz --tracer pt -s 1 -t 60000 -E 30 -i seeds -o out -- " RECLUSE " %s", ways[i]);
+        assert_contains(ptortoise(users[i > 0], command).out, "crashes 2, hangs 0, bugs 2;");
+        assert_contains(ptortoise(users[i > 0], "triage --tracer pt out").out,
                         "bug 2: arithmetic-error");
     }
 }
@@ -157,7 +158,7 @@ int main(void)
         guest_test(a_grown_heap_hides_no_fault),
         guest_test(a_start_ups_thread_sleeps_until_a_run_needs_it),
         guest_test(a_limit_on_processes_makes_no_hang),
-        guest_test(a_target_that_closes_its_memory_is_solved_and_triaged),
+        guest_test(a_target_that_shuts_debuggers_out_is_solved_and_triaged),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -29,6 +29,19 @@ static void one_that_asks_not_to_be_dumped_is_too(void **state)
     assert_string_equal(stat_text(here("out/default"), "exec_mode"), "snapshot");
 }
 
+static void one_that_leaves_if_it_has_a_debugger_is_too(void **state)
+{
+    (void)state;
+    assert_is_solved_and_triaged("", "untraced");
+}
+
+static void a_filter_of_its_own_is_named_as_the_cause(void **state)
+{
+    (void)state;
+    must("./recluse strict <seeds/a");
+    assert_contains(run(SOLVE " --tracer soft -- ./recluse strict").err, "its own seccomp filter");
+}
+
 static void where_it_succeeds_that_is_said_and_the_crash_kept(void **state)
 {
     (void)state;
@@ -60,6 +73,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         place_test(one_that_gives_up_root_is_solved_and_triaged),
         place_test(one_that_asks_not_to_be_dumped_is_too),
+        place_test(one_that_leaves_if_it_has_a_debugger_is_too),
+        place_test(a_filter_of_its_own_is_named_as_the_cause),
         place_test(where_it_succeeds_that_is_said_and_the_crash_kept),
         place_test(no_target_can_look_into_a_stranger),
     };

@@ -15,9 +15,11 @@
 #define MAX_REPEATS 10
 /* Overflows come by chance, so another run may have none, or have them elsewhere. */
 #define RUNS_TO_FILL_GAPS 3
-/* Fresh runs that must all be alike before a restored run that differs is held against snapshots.
+/*
+ * Fresh runs that must all be alike before a restored run that differs is held against snapshots.
+ * So many hardly ever miss a path that chance takes once in eight times.
  */
-#define FRESH_REPEATS 8
+#define FRESH_REPEATS 24
 
 struct runner {
     struct tracer *tracer;

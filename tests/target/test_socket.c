@@ -120,10 +120,13 @@ static void packets_that_arrive_late_are_waited_for(void **state)
 {
     (void)state;
     put("fine", GREETING "fine\n");
-    assert_string_equal(run_at_rate("40kbit", "replay -i fine --socket tcp:80", "blocking 80").out,
-                        REPLIES);
-    assert_string_equal(run_at_rate("40kbit", "replay -i fine --socket udp:80", "datagrams 80").out,
-                        REPLIES);
+    for (int i = 0; i < 2; i++) {
+        struct shell_result result =
+            run_at_rate("40kbit", format("replay -i fine --socket %s:80", i ? "udp" : "tcp"),
+                        i ? "datagrams 80" : "blocking 80");
+        assert_int_equal(result.code, 0);
+        assert_string_equal(result.out, REPLIES);
+    }
 }
 
 static void a_late_reply_is_not_taken_for_the_next_answer(void **state)
